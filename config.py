@@ -1,0 +1,158 @@
+"""Every setting, with its default and the reason for it.
+
+Edit a value here, or change it for one command with `--set NAME=VALUE`. The annotation says
+which values are allowed. The constants are the default model; PRESETS, at the end, vary it.
+"""
+
+from typing import Any, Literal
+
+from tensorbro.settings import Buckets, Count, Name, Number, Positive, Rates, Share, Switch, Whole
+
+# ---- Files, within the workspace ----
+
+DATA_PATH: Name = "data"
+PROCESSED_PATH: Name = "processed"
+CPT_PATH: Name = "checkpoints"
+OUTPUT_FILE: Name = "output_convo.txt"  # inside PROCESSED_PATH
+
+# ---- Data ----
+
+# Whole words learn fastest on a corpus of Cornell's size.
+TOKENS: Literal["word", "subword", "char"] = "word"
+THRESHOLD: Count = 2  # a word seen fewer times than this is unknown
+SUBWORDS: Count = 8000  # the most pieces that subword tokens may have
+TESTSET_SIZE: Count = 2000  # pairs of each source for test, and as many again for validation
+CONTEXT_TURNS: Count = 3  # turns that the encoder reads, the prompt included
+CONTEXT_TOKENS: Count = 40  # earlier turns fill the encoder's input up to this length
+# The longest (prompt, reply) of each bucket, in tokens. Longer pairs are not trained on. Few are
+# needed, as batches are also sorted by length within a bucket.
+BUCKETS: Buckets = [(16, 16), (40, 32), (72, 72)]
+
+# ---- Network ----
+
+CELL: Literal["gru", "lstm"] = "gru"
+NUM_LAYERS: Count = 1  # the corpus runs out before one layer's capacity does
+HIDDEN_SIZE: Count = 256
+BIDIRECTIONAL: Switch = False  # also read the prompt the other way, at twice the encoder's cost
+ATTENTION: Literal["dot", "additive"] = "dot"
+# Hand what attention found to the decoder's next step. Slow: it puts attention inside the loop.
+INPUT_FEEDING: Switch = False
+RESIDUAL: Switch = True  # each layer adds to its input, and the output is normalised
+TIE_EMBEDDINGS: Switch = True  # one vector a word for encoder, decoder and softmax
+COPY: Switch = True  # the decoder may point at a word of the conversation, such as a name
+
+# ---- Training ----
+
+BATCH_SIZE: Count = 128
+OPTIMIZER: Literal["adam", "sgd"] = "adam"
+LR: Rates = 0.003  # or a list, with one rate for each bucket
+# linear: warms up, holds, then falls to zero as the budget ends.
+# stepped: shrinks by LR_DECAY at each validation, down to MIN_LR.
+LR_SCHEDULE: Literal["linear", "constant", "stepped"] = "linear"
+LR_DECAY: Share = 0.9
+MIN_LR: Number = 0.0001
+MAX_GRAD_NORM: Positive = 5.0
+CLIP_BY: Literal["norm", "value"] = "norm"  # value: each element, to ±MAX_GRAD_NORM
+NUM_SAMPLES: Whole = 1024  # of the sampled softmax; 0, or a smaller vocabulary, means the full one
+DROPOUT: Share = 0.1
+WEIGHT_DECAY: Number = 0.3  # with dropout, what keeps later epochs from learning by heart
+# The weights that are validated and kept are an average over about this share of the steps so
+# far, so a run that is stopped before its rate has fallen is still good. 0 turns that off.
+AVERAGE: Share = 0.1
+# This share of pairs is trained without its prompt. It teaches the network how likely a reply is
+# on its own, which reranking needs.
+BLANK_PROMPTS: Share = 0.05
+FEED_PREVIOUS: Switch = False  # train on the decoder's own guesses, not the true previous tokens
+# Without --epochs or --minutes, training ends at whichever of these two comes first.
+EPOCHS: Positive = 12
+MINUTES: Positive = 25
+PATIENCE: Whole = 4  # validations without a gain before stopping early; 0 never stops
+KEEP: Literal["best", "last"] = "best"  # which validation's weights chat uses
+
+# ---- Replies ----
+
+DECODE: Literal["greedy", "beam", "sample", "rerank"] = "rerank"
+NO_REPEAT: Whole = 4  # no run of this many words comes twice in a reply; 0 allows any
+BEAM_SIZE: Count = 5
+LENGTH_PENALTY: Number = 0.7  # beam and rerank divide a score by the length to this power
+TEMPERATURE: Positive = 0.7  # of sample and rerank: lower is safer and duller
+TOP_K: Whole = 40  # draw only from this many likeliest tokens; 0 is all
+TOP_P: Positive = 0.9  # and only from the likeliest that make up this share
+CANDIDATES: Count = 32  # replies that rerank draws and chooses from
+MMI_WEIGHT: Number = 0.8  # how much rerank marks down a reply that would fit any prompt
+EVAL_SAMPLE: Count = 1000  # conversations that --mode eval replies to
+
+# ---- Presets ----
+
+_PLAIN = {
+    "TOKENS": "word",
+    "CONTEXT_TURNS": 1,
+    "BUCKETS": [(19, 19), (28, 28), (33, 33), (40, 43), (50, 53), (60, 63)],
+    "NUM_LAYERS": 3,
+    "HIDDEN_SIZE": 256,
+    "COPY": False,
+    "BATCH_SIZE": 64,
+    "NUM_SAMPLES": 512,
+    "DROPOUT": 0.0,
+    "WEIGHT_DECAY": 0.0,
+    "AVERAGE": 0.0,
+    "BLANK_PROMPTS": 0.0,
+}
+_CLASSIC = _PLAIN | {
+    "ATTENTION": "additive",
+    "INPUT_FEEDING": True,
+    "RESIDUAL": False,
+    "TIE_EMBEDDINGS": False,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    # A fixed workload, for comparing speed.
+    "benchmark": _PLAIN,
+    # The model of the CS20 handout.
+    "starter": _CLASSIC | {"OPTIMIZER": "sgd", "LR": 0.5, "LR_SCHEDULE": "constant"},
+    # The model of the article "How to Build Your First Chatbot".
+    "tutorial": _CLASSIC
+    | {
+        "CELL": "lstm",
+        "NUM_LAYERS": 2,
+        "HIDDEN_SIZE": 512,
+        "BIDIRECTIONAL": True,
+        "DROPOUT": 0.25,
+        "BATCH_SIZE": 128,
+        "LR": 0.005,
+        "LR_SCHEDULE": "stepped",
+        "CLIP_BY": "value",
+        "BUCKETS": [(10, 12), (20, 22)],  # longer pairs would take gigabytes at this width
+    },
+    "subword": {"TOKENS": "subword"},
+    "char": {
+        "TOKENS": "char",
+        "CONTEXT_TURNS": 1,
+        "BUCKETS": [(40, 40), (80, 80), (160, 160)],
+        "COPY": False,
+        "BATCH_SIZE": 64,
+        "NUM_SAMPLES": 0,
+        "DROPOUT": 0.0,
+    },
+    # Learns a small corpus by heart. With a few thousand pairs, a bot that recites the nearest
+    # reply talks better than the one with the best validation score.
+    "memorize": {
+        "THRESHOLD": 1,
+        "CONTEXT_TURNS": 1,
+        "BATCH_SIZE": 64,
+        "WEIGHT_DECAY": 0.0,
+        "EPOCHS": 50,
+        "MINUTES": 1.5,
+        "PATIENCE": 0,
+        "KEEP": "last",
+    },
+}
+
+# What processed/ depends on, and what a checkpoint's weights depend on besides.
+DATA_SETTINGS = (
+    "TOKENS", "THRESHOLD", "SUBWORDS", "TESTSET_SIZE", "CONTEXT_TURNS", "CONTEXT_TOKENS", "BUCKETS",
+)  # fmt: skip
+NETWORK_SETTINGS = (
+    "CELL", "NUM_LAYERS", "HIDDEN_SIZE", "BIDIRECTIONAL", "ATTENTION", "INPUT_FEEDING", "RESIDUAL",
+    "TIE_EMBEDDINGS", "COPY", "OPTIMIZER", "AVERAGE",
+)  # fmt: skip

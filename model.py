@@ -1,0 +1,350 @@
+"""The graph, in the order that data flows through it: encoder, decoder, loss, optimizers.
+
+`Network` only builds tensors. `ChatBotModel` owns a Graph, its placeholders and a Session, and
+`TrainableModel` adds a train op for each bucket. Recurrent layers take time first,
+[time, batch, hidden]; everything else takes the batch first.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorbro import cells, layers, optimizers, softmax
+from tensorbro.layers import dense
+from tensorbro.runtime import Tensor, tf, v1
+from tensorbro.search import Step
+from tensorbro.sequences import Batch
+from tensorbro.settings import Settings
+from tensorbro.shards import Feed, Shards
+from tensorbro.vocabulary import PAD
+
+# Embeddings start small, so that a rare word is near neutral and not noise. The recurrent layers
+# get them enlarged, while the softmax, which may share them, does not.
+EMBEDDING_START, EMBEDDING_GAIN = 0.015, 5.0
+UPKEEP_STEPS = 8  # weight decay and averaging touch every weight, so they run only this often
+
+
+class Memory(NamedTuple):
+    """What the decoder can see of the prompt, which is in reverse order."""
+
+    tokens: Tensor  # [batch, prompt]
+    mask: Tensor  # [batch, 1, prompt], added to scores to hide padding
+    keys: Tensor  # [batch, prompt, hidden]
+    values: Tensor  # [batch, prompt, hidden]
+
+
+class Network:
+    """Training, scoring and step-by-step decoding all go through these same functions."""
+
+    def __init__(self, settings: Settings, token_counts: np.ndarray, seed: Tensor = None) -> None:
+        """A seed, for dropout and the sampled softmax, makes this the network for training."""
+        self.settings = settings
+        self.token_counts = token_counts
+        self.training = seed is not None
+        self.seeds = (seed + [0, offset << 40] for offset in itertools.count())
+        self.size = settings.HIDDEN_SIZE
+        self.state_size = cells.STATES[settings.CELL] * self.size
+
+    def table(self, name: str) -> Tensor:
+        """[vocabulary, hidden]. Tied, the encoder, the decoder and the softmax share one."""
+        name = "embedding" if self.settings.TIE_EMBEDDINGS else name
+        table = layers.weights(name, len(self.token_counts), self.size, EMBEDDING_START)
+        # A lookup in the variable itself has a sparse gradient, but makes each full read a copy.
+        return table if self.training else table.value()
+
+    def output_bias(self) -> Tensor:
+        """Starts at the log frequencies, so that no training time goes on learning those."""
+        shares = (self.token_counts + 0.5) / np.sum(self.token_counts + 0.5)
+        start = v1.constant_initializer(np.log(shares))
+        return v1.get_variable("output_bias", [len(shares)], initializer=start)
+
+    def dropout(self, inputs: Tensor) -> Tensor:
+        rate = self.settings.DROPOUT if self.training else 0
+        return layers.dropout(inputs, rate, next(self.seeds)) if rate else inputs
+
+    def embed(self, tokens: Tensor, name: str) -> tuple[Tensor, Tensor]:
+        """The vectors of the distinct tokens, and which of them belongs at each [time, batch]."""
+        distinct, places = tf.unique(tf.reshape(tokens, [-1]))
+        vectors = tf.gather(self.table(name), distinct) * EMBEDDING_GAIN
+        places = tf.ensure_shape(tf.reshape(places, tf.shape(tokens)), tokens.shape)
+        return self.dropout(vectors), places
+
+    def stack(
+        self, vectors: Tensor, places: Tensor, states: list[Tensor], lengths: Tensor = None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The recurrent layers. Gives the top one's outputs, and each one's state at every step."""
+        cell = self.settings.CELL
+        inputs = layers.spread(vectors, places)  # [time, batch, hidden]
+
+        def run(name: str, first: bool, state: Tensor, order: Any = lambda steps: steps) -> Tensor:
+            with v1.variable_scope(name):
+                # Most of a batch's tokens are repeats, so the first layer projects each only once.
+                gates = dense(
+                    vectors if first else inputs, cells.GATES[cell] * self.size, "input", bias=True
+                )
+                gates = layers.spread(gates, places) if first else gates
+                return order(cells.recur(cell, order(gates), state))
+
+        def mirror(steps: Tensor) -> Tensor:
+            return tf.reverse_sequence(steps, lengths, seq_axis=0, batch_axis=1)
+
+        histories = []
+        for depth, state in enumerate(states):
+            histories.append(run(f"layer_{depth}", depth == 0, state))
+            outputs = histories[-1]
+            if lengths is not None and self.settings.BIDIRECTIONAL:
+                outputs += run(f"mirror_{depth}", depth == 0, state, mirror)
+            if cell == "lstm":
+                outputs = outputs[:, :, : self.size]
+            outputs = self.dropout(outputs)
+            inputs = inputs + outputs if self.settings.RESIDUAL else outputs
+        return inputs, histories
+
+    # ---- Encoder ----
+
+    def encode(self, prompts: Tensor) -> tuple[Memory, list[Tensor]]:
+        """Reads [batch, prompt] backwards (Sutskever et al., 2014); padding stays at the end."""
+        real = tf.cast(tf.not_equal(prompts, PAD), tf.float32)
+        lengths = tf.cast(tf.reduce_sum(real, axis=1), tf.int32)
+        tokens = tf.reverse_sequence(prompts, lengths, seq_axis=1, batch_axis=0)
+        vectors, places = self.embed(tf.transpose(tokens), "encoder_embedding")
+        zeros = tf.zeros([tf.size(lengths), self.state_size])
+        with v1.variable_scope("encoder"):
+            outputs, histories = self.stack(
+                vectors, places, [zeros] * self.settings.NUM_LAYERS, lengths
+            )
+            values = tf.transpose(outputs, [1, 0, 2])  # [batch, prompt, hidden]
+            keys = (
+                dense(values, self.size, "keys")
+                if self.settings.ATTENTION == "additive"
+                else values
+            )
+        # The decoder starts from each layer's state at the last real token.
+        last = tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1)
+        states = [tf.gather_nd(history, last) for history in histories]
+        if self.settings.INPUT_FEEDING:
+            states.append(zeros[:, : self.size])
+        return Memory(tokens, (1 - real[:, None]) * layers.MASKED, keys, values), states
+
+    # ---- Decoder ----
+
+    def decode(
+        self, tokens: Tensor, states: list[Tensor], memory: Memory
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Reads [time, batch] and gives [batch, time, hidden], with the states at the end.
+
+        With INPUT_FEEDING the last of the states is what attention found a step earlier, and
+        time must be one.
+        """
+        settings = self.settings
+        vectors, places = self.embed(tokens, "decoder_embedding")
+        with v1.variable_scope("decoder"):
+            if settings.INPUT_FEEDING:
+                vectors = tf.gather(vectors, places[0]) + dense(states[-1], self.size, "feed")
+                places = tf.range(tf.shape(vectors)[0])[None]
+            outputs, histories = self.stack(vectors, places, states[: settings.NUM_LAYERS])
+            outputs = tf.transpose(outputs, [1, 0, 2])  # [batch, time, hidden]
+            score = layers.dot_scores if settings.ATTENTION == "dot" else layers.additive_scores
+            attention = tf.nn.softmax(score(outputs, memory.keys) + memory.mask)
+            found = layers.batch_product(attention, memory.values)  # [batch, time, hidden]
+            mixed = dense(tf.concat([outputs, found], axis=2), self.size, "mix")
+            outputs = layers.normalize(outputs + tf.tanh(mixed)) if settings.RESIDUAL else mixed
+        states = [history[-1] for history in histories]
+        return outputs, [*states, found[:, 0]] if settings.INPUT_FEEDING else states
+
+    def point(self, outputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """Shares the probability between the vocabulary and copying (Merity et al., 2017).
+
+        Gives the vocabulary's share, [batch, time], and each prompt token's, [batch, time, prompt].
+        """
+        scores = layers.dot_scores(dense(outputs, self.size, "pointer"), memory.values)
+        sentinel = dense(outputs, 1, "sentinel", bias=True) + 5.0  # copying starts out rare
+        shares = tf.nn.softmax(tf.concat([sentinel, scores + memory.mask], axis=2))
+        return shares[:, :, 0], shares[:, :, 1:]
+
+    def predict(self, outputs: Tensor, memory: Memory) -> Tensor:
+        """The full softmax for one step: [batch, 1, hidden] -> [batch, vocabulary]."""
+        table = self.table("output_embedding")
+        chances = softmax.probabilities(outputs[:, 0], table, self.output_bias())
+        if not self.settings.COPY:
+            return chances
+        generated, copied = self.point(outputs, memory)
+        copied = copied[:, 0]  # [batch, prompt]
+        rows = tf.range(tf.shape(copied, tf.int64)[0])[:, None]
+        places = tf.stack([rows + 0 * memory.tokens, memory.tokens + 0 * rows], axis=2)
+        return tf.tensor_scatter_nd_add(chances * generated, places, copied)
+
+    def unroll(self, inputs: Tensor, states: list[Tensor], memory: Memory) -> Tensor:
+        """Decodes all of [time, batch]: at once, unless each step needs the output of the last."""
+        feed_previous = self.training and self.settings.FEED_PREVIOUS
+        if not (feed_previous or self.settings.INPUT_FEEDING):
+            return self.decode(inputs, states, memory)[0]
+
+        def step(before: tuple[Any, ...], tokens: Tensor) -> tuple[Any, ...]:
+            outputs, states, started = before
+            if feed_previous:
+                guesses = tf.argmax(self.predict(outputs, memory), axis=1)
+                tokens = tf.where(started, guesses, tokens)
+            return *self.decode(tokens[None], states, memory), tf.constant(True)
+
+        start = (tf.zeros([tf.shape(inputs)[1], 1, self.size]), states, tf.constant(False))
+        return tf.transpose(tf.scan(step, inputs, start)[0][:, :, 0], [1, 0, 2])
+
+    # ---- Loss ----
+
+    def losses(self, prompts: Tensor, replies: Tensor) -> Tensor:
+        """Each reply's cross-entropy in nats, [batch]."""
+        memory, states = self.encode(prompts)
+        outputs = self.unroll(tf.transpose(replies[:, :-1]), states, memory)
+        targets = replies[:, 1:]  # [batch, time]
+        labels = tf.reshape(targets, [-1])
+        table, bias = self.table("output_embedding"), self.output_bias()
+        if self.training and 0 < self.settings.NUM_SAMPLES < len(self.token_counts):
+            chances = softmax.sampling_chances(self.token_counts, self.settings.NUM_SAMPLES)
+            ids, labels, correction = softmax.sample_candidates(labels, chances, next(self.seeds))
+            table, bias = tf.gather(table, ids), tf.gather(bias, ids) + correction
+        features = tf.reshape(self.dropout(outputs), [-1, self.size])
+        logs = softmax.log_probability(features, *map(tf.convert_to_tensor, (table, bias)), labels)
+        logs = tf.reshape(logs, tf.shape(targets))
+        if self.settings.COPY:
+            generated, copied = self.point(outputs, memory)
+            matches = tf.cast(tf.equal(targets[:, :, None], memory.tokens[:, None]), tf.float32)
+            copied = tf.reduce_sum(copied * matches, axis=2)
+            logs = tf.math.log(generated * tf.exp(logs) + copied + softmax.TINY)
+        return -tf.reduce_sum(logs * tf.cast(tf.not_equal(targets, PAD), tf.float32), axis=1)
+
+
+class ChatBotModel:
+    """A network in a graph and a session of its own: it scores replies and decodes them."""
+
+    def __init__(self, settings: Settings, token_counts: np.ndarray, use_gpu: bool = False) -> None:
+        self.settings = settings
+        self.network = Network(settings, token_counts)
+        self.graph = tf.Graph()
+        self.shards = Shards(self.graph, settings.BATCH_SIZE, use_gpu)
+        self.session = self.shards.session
+        with self.building():
+            self.prompts = v1.placeholder(tf.int64, [None, None], "prompts")
+            self.replies = v1.placeholder(tf.int64, [None, None], "replies")
+            self._build()
+            self.weights_saver = v1.train.Saver(v1.trainable_variables(), max_to_keep=None)
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        with self.graph.as_default(), v1.variable_scope("", reuse=v1.AUTO_REUSE):
+            yield
+
+    def _build(self) -> None:
+        """The graph for decoding a step at a time, which makes every weight."""
+        self._memory, states = self.network.encode(self.prompts)
+        self._first_state = tf.concat(states, axis=1)
+        self._state = v1.placeholder(tf.float32, self._first_state.shape, "state")
+        self._tokens = v1.placeholder(tf.int64, [None], "tokens")
+        self._seen = Memory(*(v1.placeholder(part.dtype, part.shape) for part in self._memory))
+        states = tf.split(self._state, [state.shape[1] for state in states], axis=1)
+        outputs, states = self.network.decode(self._tokens[None], states, self._seen)
+        self._next = self.network.predict(outputs, self._seen), tf.concat(states, axis=1)
+
+    @cached_property
+    def _losses(self) -> Tensor:
+        with self.building():
+            return self.network.losses(self.prompts, self.replies)
+
+    def _feeds(self, batch: Batch) -> list[Feed]:
+        shards = self.shards.split(batch)
+        return [{self.prompts: shard.prompts, self.replies: shard.replies} for shard in shards]
+
+    def losses(self, batch: Batch) -> np.ndarray:
+        """Each reply's cross-entropy under the full softmax, in nats."""
+        found = self.shards.run(self._losses, self._feeds(batch))
+        return np.concatenate(found)[: len(batch.replies)]
+
+    def start(self, prompt: Sequence[int]) -> tuple[Step, np.ndarray]:
+        """Encodes one prompt. Gives the function that extends replies to it, and a first state."""
+        run = self.shards.run
+        [(memory, state)] = run([self._memory, self._first_state], [{self.prompts: [prompt]}])
+        seen = dict(zip(self._seen, memory, strict=True))
+
+        def step(tokens: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return run(self._next, [{self._tokens: tokens, self._state: states, **seen}])[0]
+
+        return step, state
+
+
+class TrainableModel(ChatBotModel):
+    """The same network, with a train op and a learning rate for each bucket."""
+
+    def __init__(self, settings: Settings, token_counts: np.ndarray, pairs: int, seed: int) -> None:
+        self.rates = np.broadcast_to(settings.LR, len(settings.BUCKETS)).astype(float)
+        self._seed = seed
+        # A fixed divisor, not each batch's own length, weighs every token of the corpus alike.
+        self._batch_tokens = token_counts.sum() / pairs * min(settings.BATCH_SIZE, pairs)
+        super().__init__(settings, token_counts, use_gpu=True)
+        self.session.run(self._initialize)
+
+    def _build(self) -> None:
+        v1.set_random_seed(self._seed)
+        super()._build()
+        self._noise = v1.placeholder(tf.int64, [2], "noise")
+        self._step = v1.placeholder(tf.float32, [], "step")
+        self._schedule = v1.placeholder(tf.float32, [], "schedule")
+        self._build_optimizers()
+        self._build_upkeep()
+        self._finite = tf.math.is_finite(tf.linalg.global_norm(v1.trainable_variables()))
+        self._initialize = v1.global_variables_initializer()
+        self.state_saver = v1.train.Saver(max_to_keep=None)
+
+    # ---- Optimizers ----
+
+    def _build_optimizers(self) -> None:
+        network = Network(self.settings, self.network.token_counts, self._noise)
+        loss = tf.reduce_sum(network.losses(self.prompts, self.replies))
+        gathered = self.shards.gather((loss, optimizers.differentiate(loss / self._batch_tokens)))
+        losses, gradients = zip(*gathered, strict=True)
+        clipped, self._norm = optimizers.clip(optimizers.add_up(gradients), self.settings)
+        self._loss = tf.add_n(losses)
+        optimizer = optimizers.adam if self.settings.OPTIMIZER == "adam" else optimizers.sgd
+        self.train_ops = [optimizer(clipped, r * self._schedule, self._step) for r in self.rates]
+
+    def _build_upkeep(self) -> None:
+        weights = v1.trainable_variables()
+        self._upkeep, self._swap = [], tf.no_op()
+        if decay := self.settings.WEIGHT_DECAY:
+            shrink = UPKEEP_STEPS * decay * self.rates.mean() * self._schedule
+            self._upkeep.append(optimizers.decay(weights, tf.exp(-shrink)))
+        if window := self.settings.AVERAGE:
+            share = tf.minimum(1.0, UPKEEP_STEPS / (window * self._step))
+            update, self._swap = optimizers.averaging(weights, share)
+            self._upkeep.append(update)
+
+    def train(self, batch: Batch, step: int, schedule: float) -> tuple[float, float]:
+        """Takes step number `step`, at `schedule` times the bucket's learning rate.
+
+        Gives the batch's total loss and the gradient's norm.
+        """
+        feeds = self._feeds(batch)
+        for index, feed in enumerate(feeds):
+            feed[self._noise] = self._seed, step * len(feeds) + index
+        when = {self._step: step, self._schedule: schedule}
+        fetches = [self._loss, self._norm, self.train_ops[batch.bucket]]
+        loss, norm, _ = self.shards.run_gathered(fetches, feeds, when)
+        if step < UPKEEP_STEPS or step % UPKEEP_STEPS == 0:
+            for op in self._upkeep:
+                self.session.run(op, when)
+        return float(loss), float(norm)
+
+    def is_finite(self) -> bool:
+        return bool(self.session.run(self._finite))
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Puts the running average of the weights in their place for a while."""
+        self.session.run(self._swap)
+        try:
+            yield
+        finally:
+            self.session.run(self._swap)

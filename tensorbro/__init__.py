@@ -1,0 +1,1 @@
+"""TensorBro: a sequence-to-sequence chatbot that you train yourself."""

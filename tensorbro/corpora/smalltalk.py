@@ -1,0 +1,20 @@
+"""The embedded, model-written corpus: a turn a line, and a blank line after each conversation."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from tensorbro.corpora.dialogue import Dialogue, Source, Turn
+
+FOLDER = Path(__file__).parent.parent / "resources" / "smalltalk"
+
+
+def source() -> Source:
+    files = sorted(FOLDER.glob("*.txt"))
+
+    def read(flaws: Counter[str]) -> Iterator[Dialogue]:
+        for path in files:
+            for block in path.read_text(encoding="utf-8").strip().split("\n\n"):
+                yield Dialogue([Turn("AB"[i % 2], t) for i, t in enumerate(block.split("\n"))])
+
+    return Source("smalltalk", files, read)

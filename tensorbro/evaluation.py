@@ -1,0 +1,93 @@
+"""`--mode eval`: how well a model predicts, tells apart and varies its replies."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from tqdm import tqdm
+
+from tensorbro.console import STDERR
+from tensorbro.conversation import Conversation
+from tensorbro.corpora.dialogue import Pair
+from tensorbro.responders.generator import Generator
+from tensorbro.scoring import likelihood, scored
+from tensorbro.text import tokenize
+
+DISTRACTORS = 19
+
+MEANINGS = {
+    "perplexity": "per token, by the full softmax",
+    "bits_per_char": "comparable between kinds of token",
+    "unknown_rate": "words of the true replies that it cannot write",
+    "hits_at_1": f"true reply ranked first among {DISTRACTORS + 1}",
+    "distinct_1": "different words / all words",
+    "distinct_2": "different word pairs / all word pairs",
+    "top_reply_share": "share of the commonest reply",
+    "reply_length": "words and marks in a reply",
+    "bleu": "overlap with the true replies, 0 to 1",
+}
+
+
+def sample(pairs: Sequence[Pair], size: int, random: np.random.Generator) -> list[Pair]:
+    return [pairs[index] for index in random.permutation(len(pairs))[:size]]
+
+
+def evaluate(
+    bot: Generator, pairs: Sequence[Pair], random: np.random.Generator
+) -> dict[str, float]:
+    """Likelihood is taken on all the pairs, and the rest on a sample of them."""
+    from sacrebleu import corpus_bleu
+
+    pairs = scored(pairs)
+    some = sample(pairs, bot.settings.EVAL_SAMPLE, random)
+    replies = [
+        Conversation(bot, turns=pair.turns[:-1]).say(pair.prompt).text
+        for pair in tqdm(some, "Replying", leave=False, disable=None, file=STDERR)
+    ]
+    truths = [pair.reply for pair in some]
+    return {
+        **likelihood(bot.model, bot.vocabulary, pairs),
+        "hits_at_1": hits_at_1(bot, some, random),
+        **diversity(replies),
+        "bleu": corpus_bleu(replies, [truths], lowercase=True, force=True).score / 100,
+        **{f"true_{name}": value for name, value in diversity(truths).items()},
+        "pairs": len(pairs),
+        "replies": len(some),
+    }
+
+
+def hits_at_1(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> float:
+    """How often the reranker puts the true reply above others drawn from the same pairs."""
+    truths = [tuple(bot.vocabulary.encode(pair.reply)) for pair in pairs]
+    pool = list(dict.fromkeys(truths))
+    prompts, replies = [], []
+    for pair, truth in zip(pairs, truths, strict=True):
+        drawn = (pool[index] for index in random.permutation(len(pool))[: DISTRACTORS + 1])
+        others = [reply for reply in drawn if reply != truth][:DISTRACTORS]
+        prompts += [bot.vocabulary.encode_turns(pair.turns, bot.settings)] * (len(others) + 1)
+        replies += [truth, *others]
+    scores = bot.relevance(prompts, replies).reshape(len(pairs), -1)
+    return float(np.mean(scores[:, 0] > scores[:, 1:].max(axis=1, initial=-np.inf)))
+
+
+def diversity(replies: Sequence[str]) -> dict[str, float]:
+    """Distinct-n is from Li et al. (2016)."""
+    tokenized = [tuple(tokenize(reply)) for reply in replies]
+    figures = {}
+    for n in (1, 2):
+        grams = [words[i : i + n] for words in tokenized for i in range(len(words) - n + 1)]
+        figures[f"distinct_{n}"] = len(set(grams)) / max(1, len(grams))
+    figures["top_reply_share"] = max(Counter(tokenized).values()) / len(replies)
+    figures["reply_length"] = sum(map(len, tokenized)) / len(replies)
+    return figures
+
+
+def table(figures: dict[str, float]) -> str:
+    lines = [f"{'':16}{'bot':>9}{'people':>9}"]
+    for name, meaning in MEANINGS.items():
+        people = f"{figures[f'true_{name}']:.3f}" if f"true_{name}" in figures else ""
+        lines.append(f"{name:16}{figures[name]:9.3f}{people:>9}   {meaning}")
+    lines.append(
+        f"The first three are of {figures['pairs']:,} pairs, the rest of {figures['replies']:,}."
+    )
+    return "\n".join(lines)

@@ -1,0 +1,77 @@
+"""Reading users' text files, writing ours whole or not at all, and locking a folder."""
+
+import hashlib
+import json
+import math
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from tensorbro.errors import UserError
+
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def decode_lines(content: bytes, name: object) -> list[str]:
+    """The lines of a text file. Only CR and LF end one: `splitlines` would also cut at U+2028."""
+    from charset_normalizer import from_bytes
+
+    # Every encoding that the bytes are valid in is a match, however odd the text; the first wins.
+    matches = from_bytes(
+        content, steps=1, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in (text := str(match)):
+        raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that takes the place of `path` once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        yield scratch
+        sync(scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=indent), encoding="utf-8")
+
+
+@contextmanager
+def locked(folder: Path, refusal: str, wait: float = 0) -> Iterator[None]:
+    """Holds the folder's lock. SQLite's locks work on every system and end with their process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".lock").touch()
+    with closing(sqlite3.connect(folder / ".lock", timeout=wait)) as lock:
+        try:
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+            raise UserError(refusal if busy else f"Cannot lock {folder}: {error}.") from None
+        yield

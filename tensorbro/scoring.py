@@ -1,0 +1,61 @@
+"""How likely a model finds given replies: loss, perplexity and bits per character."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from tensorbro.corpora.dialogue import Pair
+from tensorbro.search import Step
+from tensorbro.sequences import Batch, Rows
+from tensorbro.settings import Settings
+from tensorbro.text import tokenize
+from tensorbro.vocabulary import END, START, Vocabulary
+
+MAX_SCORED_CHARACTERS = 250
+UNKNOWN_BITS = 4  # charged for each character that the unknown token hides
+BATCH_TOKENS = 1024  # bounds the memory of the full softmax
+
+Ids = Sequence[int]
+
+
+class Model(Protocol):
+    """What the package needs of model.py in order to score and to reply."""
+
+    settings: Settings
+
+    def losses(self, batch: Batch) -> np.ndarray: ...
+
+    def start(self, prompt: Ids) -> tuple[Step, np.ndarray]: ...
+
+
+def scored(pairs: Sequence[Pair]) -> Sequence[Pair]:
+    """The pairs that figures are taken on, which are the same whatever the tokens and buckets."""
+    short = [p for p in pairs if max(len(p.prompt), len(p.reply)) <= MAX_SCORED_CHARACTERS]
+    return short or pairs
+
+
+def reply_losses(model: Model, prompts: Sequence[Ids], replies: Sequence[Ids]) -> np.ndarray:
+    """The loss of each reply after its prompt, in nats, worked out in batches of like length."""
+    prompt_rows, reply_rows = Rows.of(prompts), Rows.of([[START, *ids, END] for ids in replies])
+    order = np.lexsort((prompt_rows.lengths, reply_rows.lengths))
+    batch_numbers = np.cumsum(reply_rows.lengths[order]) // BATCH_TOKENS
+    losses = np.empty(len(order))
+    for rows in np.split(order, np.flatnonzero(np.diff(batch_numbers)) + 1):
+        losses[rows] = model.losses(Batch(prompt_rows.padded(rows), reply_rows.padded(rows)))
+    return losses
+
+
+def likelihood(model: Model, vocabulary: Vocabulary, pairs: Sequence[Pair]) -> dict[str, float]:
+    pairs = scored(pairs)
+    replies = [vocabulary.encode(pair.reply) for pair in pairs]
+    prompts = [vocabulary.encode_turns(pair.turns, model.settings) for pair in pairs]
+    nats = float(reply_losses(model, prompts, replies).sum())
+    unknown = [vocabulary.unknown_characters(w) for pair in pairs for w in tokenize(pair.reply)]
+    characters = sum(len(pair.reply.replace(" ", "")) for pair in pairs)
+    return {
+        "perplexity": math.exp(nats / sum(len(reply) + 1 for reply in replies)),
+        "bits_per_char": (nats / math.log(2) + UNKNOWN_BITS * sum(unknown)) / characters,
+        "unknown_rate": float(np.mean(np.array(unknown) > 0)),
+    }

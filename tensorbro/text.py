@@ -1,0 +1,76 @@
+"""Cleaning and tokenizing: the one route from what people wrote to words, in training and chat."""
+
+import html
+import re
+import unicodedata
+from functools import lru_cache
+
+DIGIT = "#"
+MAX_UTTERANCE = 5000  # characters
+
+_TAG = re.compile(
+    r"</?(?:u|i|b|s|p|a|br|em|pre|div|font|html|span|strong)(?:\s+[\w-]+=[^<>]*)?\s*/?>",
+    re.IGNORECASE,
+)
+_NEEDS_CARE = re.compile(r"[^ -~]|[&<\[\]`]")
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+_PLAIN = str.maketrans(
+    dict.fromkeys("‘’‚‛ʼ´`", "'")
+    | dict.fromkeys("“”„‟", '"')
+    | dict.fromkeys("—–―", "--")
+    | {"▁": "_"}  # the vocabulary's own mark for the start of a word
+)
+# Windows-1252 punctuation that was once read as Latin-1 lives on as control characters.
+_MISREAD = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
+
+_IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each is a token
+_MARK = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0eff"  # accents, vowel signs
+_LETTER = rf"(?:[^\W_{_IDEOGRAPH}]|[{_MARK}])"
+_TOKEN = re.compile(
+    rf"""
+      (?:mrs?|ms|dr)\.(?!\.)                           # a title keeps its full stop
+    | (?:[a-z]\.){{2,}}(?!\.)                          # so does U.S.A.
+    | \d+(?:[.,:]\d+)+                                 # 3.50, 1,000 and 9:30 are one number
+    | (?:(?:it|he|she|that|there|here|what|who|where|how|let)'s|'(?:s|em|cause|til|bout))\b
+    | {_LETTER}+(?:'(?!s\b){_LETTER}+)*(?:(?<=in)')?   # don't and goin' stay whole; John 's parts
+    | \.\.\. | -- | \S
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_DIGITS = re.compile(r"\d")
+
+
+def clean(text: str) -> str:
+    """One line without markup, in its own case and spelling."""
+    if _NEEDS_CARE.search(text):
+        text = html.unescape(text).translate(_MISREAD).translate(_PLAIN)
+        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+        text = _TAG.sub(lambda tag: " " * tag[0].lower().startswith("<br"), text)
+        text = one_line(text.replace("[", "").replace("]", ""))
+    return " ".join(text.split())
+
+
+def one_line(text: str) -> str:
+    """The text with nothing left that could break a line or steer a terminal."""
+    return " ".join(_CONTROL.sub(" ", text).split())
+
+
+def tokenize(text: str) -> list[str]:
+    """Cleaned text as words: lower case, digits as #, punctuation apart."""
+    return [word for chunk in text.split() for word in chunk_words(chunk)]
+
+
+@lru_cache(maxsize=1 << 18)
+def chunk_words(chunk: str) -> tuple[str, ...]:
+    """The words between two spaces. Corpora repeat their chunks, so the cache does most work."""
+    return tuple(_DIGITS.sub(DIGIT, form.lower()) for form in chunk_forms(chunk))
+
+
+def chunk_forms(chunk: str) -> list[str]:
+    """The same words as they were written."""
+    forms = _TOKEN.findall(chunk)
+    for edge in (0, -1):
+        if forms[edge] == "-":  # a hyphen joins two words; beside a space it is a dash
+            forms[edge] = "--"
+    return forms

@@ -1,0 +1,141 @@
+"""Words to token ids and back, where a token is a word, a part of one, or a character."""
+
+import base64
+import io
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from tensorbro.settings import Settings
+from tensorbro.spelling import Spelling
+from tensorbro.text import chunk_words
+
+SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
+PAD, UNKNOWN, START, END = range(4)
+BLANK = [END]  # the prompt that says nothing
+WORD_START = "▁"  # opens each word, where tokens are smaller than words
+
+
+class Vocabulary:
+    """One list of tokens for prompts and replies alike, which lets the decoder copy."""
+
+    def __init__(self, kind: str, tokens: list[str], spelling: Spelling, merges: bytes = b""):
+        self.kind = kind
+        self.tokens = tokens
+        self.spelling = spelling
+        self._merges = merges
+        self._ids = {token: index for index, token in enumerate(tokens)}
+        self._chunk_ids = lru_cache(maxsize=1 << 18)(self._encode_chunk)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @classmethod
+    def learn(cls, utterances: Sequence[str], settings: Settings) -> "Vocabulary":
+        """The tokens of the training utterances, commonest first."""
+        words: Counter[str] = Counter()
+        for chunk, count in Counter(" ".join(utterances).split()).items():
+            for word in chunk_words(chunk):
+                words[word] += count
+        spelling = Spelling.learn(utterances)
+        merges = _learn_merges(words, settings) if settings.TOKENS == "subword" else b""
+        splitter = cls(settings.TOKENS, SPECIALS, spelling, merges)
+        counts: Counter[str] = Counter()
+        for word, count in words.items():
+            for token in splitter.split(word):
+                counts[token] += count
+        if settings.TOKENS == "subword":  # a piece that no training word ends up with may be needed
+            counts.update(dict.fromkeys(splitter._subwords.pieces, 0))
+        least = settings.THRESHOLD if settings.TOKENS == "word" else 0
+        kept = [token for token, count in counts.items() if count >= least]
+        kept.sort(key=lambda token: (-counts[token], token))
+        return cls(settings.TOKENS, SPECIALS + kept, spelling, merges)
+
+    def split(self, word: str) -> Sequence[str]:
+        if self.kind == "word":
+            return [word]
+        return WORD_START + word if self.kind == "char" else self._subwords.split(word)
+
+    def encode(self, text: str) -> list[int]:
+        """The ids of a cleaned utterance."""
+        return [index for chunk in text.split() for index in self._chunk_ids(chunk)]
+
+    def encode_turns(self, turns: Sequence[str], settings: Settings) -> list[int]:
+        """What the encoder reads: the last turn, then those before it, an END between each two.
+
+        Earlier turns fill what room CONTEXT_TOKENS leaves, each from its end: what was said last.
+        """
+        ids = self.encode(turns[-1])
+        for turn in reversed(turns[-settings.CONTEXT_TURNS : -1]):
+            room = min(settings.CONTEXT_TOKENS, settings.BUCKETS[-1][0]) - len(ids) - 1
+            if room > 0:
+                ids += [END, *self.encode(turn)[-room:]]
+        return ids
+
+    def words(self, ids: Sequence[int]) -> list[str]:
+        tokens = [self.tokens[index] for index in ids]
+        return tokens if self.kind == "word" else "".join(tokens).replace(WORD_START, " ").split()
+
+    def unknown_characters(self, word: str) -> int:
+        """How many of the word's characters the unknown token stands in for."""
+        return sum(len(token) for token in self.split(word) if token not in self._ids)
+
+    def to_json(self) -> dict[str, Any]:
+        merges = base64.b64encode(self._merges).decode()
+        forms = self.spelling.forms
+        return {"kind": self.kind, "tokens": self.tokens, "forms": forms, "merges": merges}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
+        merges = base64.b64decode(saved["merges"])
+        return cls(saved["kind"], saved["tokens"], Spelling(saved["forms"]), merges)
+
+    def _encode_chunk(self, chunk: str) -> list[int]:
+        words = chunk_words(chunk)
+        return [self._ids.get(token, UNKNOWN) for word in words for token in self.split(word)]
+
+    @cached_property
+    def _subwords(self) -> "_Subwords":
+        return _Subwords(self._merges)
+
+
+class _Subwords:
+    """A SentencePiece model that splits one word at a time."""
+
+    def __init__(self, merges: bytes) -> None:
+        import sentencepiece
+
+        model = sentencepiece.SentencePieceProcessor(model_proto=merges)
+        self.pieces = [model.id_to_piece(index) for index in range(1, len(model))]
+        self.split = lru_cache(maxsize=1 << 18)(model.encode_as_pieces)
+
+
+def _learn_merges(words: Counter[str], settings: Settings) -> bytes:
+    """Byte-pair encoding (Sennrich et al., 2016), learned from the word counts."""
+    import sentencepiece
+
+    # A small corpus gets fewer pieces, or every word seen once would be a token of its own.
+    common = sum(count >= settings.THRESHOLD for count in words.values())
+    alphabet = len(set("".join(words))) + 2
+    model = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder:
+        counts = Path(folder, "counts.tsv")
+        counts.write_bytes("".join(f"{w}\t{n}\n" for w, n in sorted(words.items())).encode())
+        sentencepiece.SentencePieceTrainer.train(
+            input=[str(counts)],
+            input_format="tsv",
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=alphabet + min(settings.SUBWORDS, 2 * common),
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            split_by_unicode_script=False,
+            bos_id=-1,
+            eos_id=-1,
+            minloglevel=2,
+        )
+    return model.getvalue()

@@ -1,0 +1,105 @@
+import contextlib
+import io
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+import chatbot
+import config
+from tensorbro import settings
+
+ROOT = Path(__file__).parent.parent
+TINY = ["--set", "HIDDEN_SIZE=32", "--set", "BATCH_SIZE=32"]
+
+hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("quick")
+
+THINGS = ["apples", "books", "cats", "dogs", "eggs", "figs", "games", "hats", "ink", "jam"]
+PLACES = ["home", "school", "work", "Paris", "Rome", "lunch", "night", "sea"]
+
+
+def toy_pairs():
+    """80 pairs that a tiny network learns in seconds."""
+    return [
+        (f"Do you like {thing} at {place}?", f"At {place} I love {thing}.")
+        for thing in THINGS
+        for place in PLACES
+    ]
+
+
+def write_pairs(folder, pairs, split="train"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for side, lines in zip(("enc", "dec"), zip(*pairs, strict=True), strict=True):
+        (folder / f"{split}.{side}").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return folder
+
+
+def write_cornell(folder, conversations, encoding="cp1252", newline="\n"):
+    lines, lists = [], []
+    for turns in conversations:
+        ids = [f"L{len(lines) + offset}" for offset in range(len(turns))]
+        for line_id, text in zip(ids, turns, strict=True):
+            lines.append(" +++$+++ ".join([line_id, "u0", "m0", "ANN", text]))
+        lists.append(" +++$+++ ".join(["u0", "u1", "m0", str(ids)]))
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in (("movie_lines.txt", lines[::-1]), ("movie_conversations.txt", lists)):
+        (folder / name).write_bytes((newline.join(rows) + newline).encode(encoding))
+    return folder
+
+
+def settings_for(workspace=Path(), preset=None, **changes):
+    return settings.load(config, preset, changes, workspace)
+
+
+def main(workspace, *arguments):
+    """Runs chatbot.py in this process, and gives what it told the user."""
+    with contextlib.redirect_stderr(io.StringIO()) as messages:
+        assert chatbot.main(["--workspace", str(workspace), *map(str, arguments)]) == 0
+    return messages.getvalue()
+
+
+def command(workspace, *arguments, script="chatbot.py"):
+    return [sys.executable, str(ROOT / script), "--workspace", str(workspace), *map(str, arguments)]
+
+
+def run(workspace, *arguments, script="chatbot.py", **options):
+    return subprocess.run(
+        command(workspace, *arguments, script=script),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=180,
+        **options,
+    )
+
+
+def history(workspace):
+    lines = (workspace / "checkpoints/history.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return write_pairs(tmp_path / "toy", toy_pairs())
+
+
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory):
+    workspace = tmp_path_factory.mktemp("trained")
+    sizes = ["--set", "HIDDEN_SIZE=64", "--set", "BATCH_SIZE=32", "--set", "LR=0.01"]
+    main(workspace, "--data", "smalltalk", "--preset", "memorize", "--epochs", 12, *sizes)
+    return workspace
+
+
+@pytest.fixture
+def trained(trained_once, tmp_path):
+    """A workspace with a small bot that has read smalltalk. Its name is a wildcard pattern."""
+    return shutil.copytree(trained_once, tmp_path / "my [bot] é")
