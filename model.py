@@ -22,9 +22,9 @@ from tensorbro.settings import Settings
 from tensorbro.shards import Feed, Shards
 from tensorbro.vocabulary import PAD
 
-# Embeddings start small, so that a rare word is near neutral and not noise. The recurrent layers
-# get them enlarged, while the softmax, which may share them, does not.
-EMBEDDING_START, EMBEDDING_GAIN = 0.015, 5.0
+# Tied embeddings start small, so that a rare word's logit is near neutral and not noise. The
+# recurrent layers get them enlarged.
+TIED_SCALE, TIED_GAIN = 0.015, 5.0
 UPKEEP_STEPS = 8  # weight decay and averaging touch every weight, so they run only this often
 
 
@@ -51,8 +51,11 @@ class Network:
 
     def table(self, name: str) -> Tensor:
         """[vocabulary, hidden]. Tied, the encoder, the decoder and the softmax share one."""
-        name = "embedding" if self.settings.TIE_EMBEDDINGS else name
-        table = layers.weights(name, len(self.token_counts), self.size, EMBEDDING_START)
+        if self.settings.TIE_EMBEDDINGS:
+            name, scale = "embedding", TIED_SCALE
+        else:
+            scale = self.size**-0.5 if name == "output_embedding" else 1.0
+        table = layers.weights(name, len(self.token_counts), self.size, scale)
         # A lookup in the variable itself has a sparse gradient, but makes each full read a copy.
         return table if self.training else table.value()
 
@@ -69,7 +72,8 @@ class Network:
     def embed(self, tokens: Tensor, name: str) -> tuple[Tensor, Tensor]:
         """The vectors of the distinct tokens, and which of them belongs at each [time, batch]."""
         distinct, places = tf.unique(tf.reshape(tokens, [-1]))
-        vectors = tf.gather(self.table(name), distinct) * EMBEDDING_GAIN
+        vectors = tf.gather(self.table(name), distinct)
+        vectors = vectors * TIED_GAIN if self.settings.TIE_EMBEDDINGS else vectors
         places = tf.ensure_shape(tf.reshape(places, tf.shape(tokens)), tokens.shape)
         return self.dropout(vectors), places
 
@@ -110,7 +114,9 @@ class Network:
         """Reads [batch, prompt] backwards (Sutskever et al., 2014); padding stays at the end."""
         real = tf.cast(tf.not_equal(prompts, PAD), tf.float32)
         lengths = tf.cast(tf.reduce_sum(real, axis=1), tf.int32)
-        tokens = tf.reverse_sequence(prompts, lengths, seq_axis=1, batch_axis=0)
+        steps = tf.range(tf.shape(prompts)[1])
+        backwards = tf.where(steps < lengths[:, None], lengths[:, None] - 1 - steps, steps)
+        tokens = tf.gather(prompts, backwards, batch_dims=1)
         vectors, places = self.embed(tf.transpose(tokens), "encoder_embedding")
         zeros = tf.zeros([tf.size(lengths), self.state_size])
         with v1.variable_scope("encoder"):
@@ -312,14 +318,13 @@ class TrainableModel(ChatBotModel):
 
     def _build_upkeep(self) -> None:
         weights = v1.trainable_variables()
-        self._upkeep, self._swap = [], tf.no_op()
+        self._decay = self._average = self._swap = tf.no_op()
         if decay := self.settings.WEIGHT_DECAY:
             shrink = UPKEEP_STEPS * decay * self.rates.mean() * self._schedule
-            self._upkeep.append(optimizers.decay(weights, tf.exp(-shrink)))
+            self._decay = optimizers.decay(weights, tf.exp(-shrink))
         if window := self.settings.AVERAGE:
             share = tf.minimum(1.0, UPKEEP_STEPS / (window * self._step))
-            update, self._swap = optimizers.averaging(weights, share)
-            self._upkeep.append(update)
+            self._average, self._swap = optimizers.averaging(weights, share)
 
     def train(self, batch: Batch, step: int, schedule: float) -> tuple[float, float]:
         """Takes step number `step`, at `schedule` times the bucket's learning rate.
@@ -332,9 +337,10 @@ class TrainableModel(ChatBotModel):
         when = {self._step: step, self._schedule: schedule}
         fetches = [self._loss, self._norm, self.train_ops[batch.bucket]]
         loss, norm, _ = self.shards.run_gathered(fetches, feeds, when)
-        if step < UPKEEP_STEPS or step % UPKEEP_STEPS == 0:
-            for op in self._upkeep:
-                self.session.run(op, when)
+        if step % UPKEEP_STEPS == 0:
+            self.session.run(self._decay, when)
+        if step % UPKEEP_STEPS == 0 or step < UPKEEP_STEPS:
+            self.session.run(self._average, when)
         return float(loss), float(norm)
 
     def is_finite(self) -> bool:

@@ -99,7 +99,8 @@ class Run:
                 try:
                     for suffix in ("index", "data-00000-of-00001"):
                         shutil.copyfile(self.folder / f"{name}.{suffix}", f"{folder}/run.{suffix}")
-                    saver.restore(session, f"{folder}/run")
+                    source = {saver.saver_def.filename_tensor_name: f"{folder}/run"}
+                    session.run(saver.saver_def.restore_op_name, source)
                     return
                 except (FileNotFoundError, tf.errors.OpError):
                     before = self.record

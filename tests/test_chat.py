@@ -25,7 +25,28 @@ ODD_LINES = [
     "a\x1b[2Jb\u2028BOT ++++ no",
     "hey",
 ]
-EVERYDAY = ["hi", "how are you?", "I'm hungry", "what's your name?", "bye", "I have an exam", "thanks", "I'm sad", "sorry", "do you like music?", "it's raining", "good morning", "tell me a joke", "I love pizza", "who are you?", "I'm tired", "good night", "are you there?", "I have a dog", "what's new?"]
+EVERYDAY = [
+    "hi",
+    "how are you?",
+    "I'm hungry",
+    "what's your name?",
+    "bye",
+    "I have an exam",
+    "thanks",
+    "I'm sad",
+    "sorry",
+    "do you like music?",
+    "it's raining",
+    "good morning",
+    "tell me a joke",
+    "I love pizza",
+    "who are you?",
+    "I'm tired",
+    "good night",
+    "are you there?",
+    "I have a dog",
+    "what's new?",
+]
 
 
 def load(workspace, seed=0, **changes):

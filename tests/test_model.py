@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from conftest import settings_for
-from tensorflow.python.framework import kernels
 
 import config
 import model
@@ -15,8 +14,8 @@ PROMPTS = [[4, 5, 6, 7, 5], [8], [9, 10, END, 11]]
 REPLIES = [[START, 12, 5, END], [START, 13, 14, 8, 15, 16, END], [START, 17, END]]
 BATCH = Batch(Rows.of(PROMPTS).padded(), Rows.of(REPLIES).padded())
 
-# Ops that have no GPU kernel and need none: they are cheap, and run on the host.
-HOST_OPS = {"MergeV2Checkpoints", "RestoreV2", "SaveV2"}
+# These have no GPU kernel and need none: they are the Saver's, with its file names.
+HOST_OPS = {("SaveV2",), ("RestoreV2",), ("Const", "string")}
 
 
 def build(preset=None, **changes):
@@ -65,6 +64,8 @@ def test_decoding_step_by_step_agrees_with_scoring(built):
 def test_every_op_has_a_gpu_kernel(built):
     if not tf.test.is_built_with_cuda():
         pytest.skip("this build of TensorFlow registers no GPU kernels")
+    from tensorflow.python.framework import kernels
+
     built.losses(BATCH)
     graph = built.graph.as_graph_def()
     nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
@@ -83,9 +84,9 @@ def test_every_op_has_a_gpu_kernel(built):
     missing = {
         (node.op, *(tf.as_dtype(attr.type).name for attr in node.attr.values() if attr.type))
         for node in nodes
-        if node.op not in HOST_OPS and not any(fits(k, node) for k in registered[node.op])
+        if not any(fits(k, node) for k in registered[node.op])
     }
-    assert len(nodes) > 500 and not missing
+    assert len(nodes) > 500 and missing <= HOST_OPS
 
 
 def test_feed_previous_ignores_the_true_inputs():
@@ -157,7 +158,7 @@ def assert_same_gradients(ours, plain, *shapes):
     with tf.Graph().as_default(), v1.Session() as session:
         inputs = [tf.constant(random.normal(size=shape), tf.float32) for shape in shapes]
         outputs = [function(*inputs) for function in (ours, plain)]
-        weight = random.normal(size=session.run(outputs[0]).shape)
+        weight = random.normal(size=outputs[1].shape)
         gradients = [map(tf.convert_to_tensor, tf.gradients(o * weight, inputs)) for o in outputs]
         found = session.run([[o, *g] for o, g in zip(outputs, gradients, strict=True)])
     for mine, theirs in zip(*found, strict=True):

@@ -65,7 +65,20 @@ def test_a_bare_train_learns_the_users_files_and_ends_by_itself(tmp_path):
 
 
 def test_early_stopping_keeps_the_best(tmp_path):
-    said = main(tmp_path, "--data", "smalltalk", "--epochs", 500, *TINY, "--set", "LR=0.02")
+    said = main(
+        tmp_path,
+        "--data",
+        "smalltalk",
+        "--epochs",
+        500,
+        *TINY,
+        "--set",
+        "LR=0.02",
+        "--set",
+        "PATIENCE=1",
+        "--set",
+        "WEIGHT_DECAY=0",
+    )
     bits = [line["valid_bits_per_char"] for line in history(tmp_path)]
     assert "Stopped early" in said and bits[-1] > min(bits)
     assert valid_bits(tmp_path) == pytest.approx(min(bits), rel=1e-4)
