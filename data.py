@@ -8,6 +8,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -90,10 +91,11 @@ def _position(pairs: list[Pair]) -> float:
 def deduplicate(splits: Splits, dropped: Counter[str]) -> None:
     """Keeps the first of the pairs that tokenize alike. Training comes first, so it keeps its."""
     seen = set()
+    tokenized = lru_cache(maxsize=2)(lambda text: " ".join(tokenize(text)))
     for name, pairs in splits.items():
         splits[name] = []
         for pair in pairs:
-            key = (" ".join(tokenize(pair.prompt)), " ".join(tokenize(pair.reply)))
+            key = (tokenized(pair.prompt), tokenized(pair.reply))
             if key in seen:
                 dropped["duplicate"] += 1
             else:

@@ -155,7 +155,7 @@ class Network:
             outputs, histories = self.stack(vectors, places, states[: settings.NUM_LAYERS])
             outputs = tf.transpose(outputs, [1, 0, 2])  # [batch, time, hidden]
             score = layers.dot_scores if settings.ATTENTION == "dot" else layers.additive_scores
-            attention = tf.nn.softmax(score(outputs, memory.keys) + memory.mask)
+            attention = layers.shares(score(outputs, memory.keys) + memory.mask)
             found = layers.batch_product(attention, memory.values)  # [batch, time, hidden]
             mixed = dense(tf.concat([outputs, found], axis=2), self.size, "mix")
             outputs = layers.normalize(outputs + tf.tanh(mixed)) if settings.RESIDUAL else mixed
@@ -169,7 +169,7 @@ class Network:
         """
         scores = layers.dot_scores(dense(outputs, self.size, "pointer"), memory.values)
         sentinel = dense(outputs, 1, "sentinel", bias=True) + 5.0  # copying starts out rare
-        shares = tf.nn.softmax(tf.concat([sentinel, scores + memory.mask], axis=2))
+        shares = layers.shares(tf.concat([sentinel, scores + memory.mask], axis=2))
         return shares[:, :, 0], shares[:, :, 1:]
 
     def predict(self, outputs: Tensor, memory: Memory) -> Tensor:

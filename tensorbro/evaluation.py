@@ -58,7 +58,7 @@ def evaluate(
 
 def hits_at_1(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> float:
     """How often the reranker puts the true reply above others drawn from the same pairs."""
-    truths = [tuple(bot.vocabulary.encode(pair.reply)) for pair in pairs]
+    truths = [bot.vocabulary.encode(pair.reply) for pair in pairs]
     pool = list(dict.fromkeys(truths))
     prompts, replies = [], []
     for pair, truth in zip(pairs, truths, strict=True):

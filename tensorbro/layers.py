@@ -82,6 +82,11 @@ def batch_product(left: Tensor, right: Tensor, transpose_right: bool = False) ->
     return differentiable(left, right)
 
 
+def shares(scores: Tensor) -> Tensor:
+    """A softmax over the last axis that, like `batch_product`, compiles no kernel for its shape."""
+    return tf.exp(tf.nn.log_softmax(scores))
+
+
 def dot_scores(queries: Tensor, keys: Tensor) -> Tensor:
     """Luong et al. (2015). [batch, time, hidden] against [batch, prompt, hidden]."""
     return batch_product(queries, keys, transpose_right=True) * keys.shape[-1] ** -0.5

@@ -15,7 +15,7 @@ from tensorbro.vocabulary import END, START, Vocabulary
 
 MAX_SCORED_CHARACTERS = 250
 UNKNOWN_BITS = 4  # charged for each character that the unknown token hides
-BATCH_TOKENS = 1024  # bounds the memory of the full softmax
+BATCH_TOKENS = 512  # bounds the memory of the full softmax
 
 Ids = Sequence[int]
 

@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 DIGIT = "#"
 MAX_UTTERANCE = 5000  # characters
@@ -58,7 +59,7 @@ def one_line(text: str) -> str:
 
 def tokenize(text: str) -> list[str]:
     """Cleaned text as words: lower case, digits as #, punctuation apart."""
-    return [word for chunk in text.split() for word in chunk_words(chunk)]
+    return list(chain.from_iterable(map(chunk_words, text.split())))
 
 
 @lru_cache(maxsize=1 << 18)
@@ -69,6 +70,8 @@ def chunk_words(chunk: str) -> tuple[str, ...]:
 
 def chunk_forms(chunk: str) -> list[str]:
     """The same words as they were written."""
+    if chunk.isascii() and chunk.isalpha():
+        return [chunk]
     forms = _TOKEN.findall(chunk)
     for edge in (0, -1):
         if forms[edge] == "-":  # a hyphen joins two words; beside a space it is a dash

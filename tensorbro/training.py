@@ -29,7 +29,7 @@ VALIDATE_SECONDS = 60  # the most training that a kill -9 can cost
 VALIDATE_SHARE = 0.25  # of the budget, so that a short run has several validations too
 MIN_VALIDATE_STEPS = 50  # keeps a tiny corpus from validating at every one of its epochs
 EVENT_STEPS = 20
-SAMPLES = 3
+SAMPLE_PROMPTS = ("Hi!", "How are you?", "What do you want to do tonight?")
 BAR = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
 
 
@@ -176,9 +176,7 @@ class Trainer:
             f"{bits:.3f} bits per character{' (best so far)' * is_best}"
         ]
         bot = Generator(self.model, self.vocabulary, progress.seed)
-        openers = sorted(self.valid, key=lambda pair: (len(pair.turns), abs(len(pair.prompt) - 25)))
-        for pair in openers[:SAMPLES]:
-            lines.append(f"    {pair.prompt[:60]}  ->  {Conversation(bot).say(pair.prompt).text}")
+        lines += [f"    {prompt}  ->  {Conversation(bot).say(prompt).text}" for prompt in SAMPLE_PROMPTS]
         say(*lines)
 
     def _diverged(self) -> UserError:

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ class Vocabulary:
         self._merges = merges
         self._ids = {token: index for index, token in enumerate(tokens)}
         self._chunk_ids = lru_cache(maxsize=1 << 18)(self._encode_chunk)
+        self.encode = lru_cache(maxsize=16)(self._encode)  # a turn is in several pairs in a row
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -59,16 +61,12 @@ class Vocabulary:
             return [word]
         return WORD_START + word if self.kind == "char" else self._subwords.split(word)
 
-    def encode(self, text: str) -> list[int]:
-        """The ids of a cleaned utterance."""
-        return [index for chunk in text.split() for index in self._chunk_ids(chunk)]
-
     def encode_turns(self, turns: Sequence[str], settings: Settings) -> list[int]:
         """What the encoder reads: the last turn, then those before it, an END between each two.
 
         Earlier turns fill what room CONTEXT_TOKENS leaves, each from its end: what was said last.
         """
-        ids = self.encode(turns[-1])
+        ids = list(self.encode(turns[-1]))
         for turn in reversed(turns[-settings.CONTEXT_TURNS : -1]):
             room = min(settings.CONTEXT_TOKENS, settings.BUCKETS[-1][0]) - len(ids) - 1
             if room > 0:
@@ -92,6 +90,10 @@ class Vocabulary:
     def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
         merges = base64.b64decode(saved["merges"])
         return cls(saved["kind"], saved["tokens"], Spelling(saved["forms"]), merges)
+
+    def _encode(self, text: str) -> tuple[int, ...]:
+        """The ids of a cleaned utterance."""
+        return tuple(chain.from_iterable(map(self._chunk_ids, text.split())))
 
     def _encode_chunk(self, chunk: str) -> list[int]:
         words = chunk_words(chunk)

@@ -1,0 +1,1 @@
+"""Measurements on a real corpus. Run them from the project's folder; docs/performance.md tells how."""
