@@ -83,10 +83,7 @@ def adam(gradients: list[Gradient], rate: Tensor, step: Tensor) -> Any:
             # Most rows sit out most steps, so their momentum would be stale: they go without.
             squares = BETA_2 * tf.gather(square, rows) + (1 - BETA_2) * tf.square(values)
             change = unbiased_rate * values * tf.math.rsqrt(squares + EPSILON**2)
-            store = tf.raw_ops.ResourceScatterUpdate(
-                resource=square.handle, indices=rows, updates=squares
-            )
-            updates += [store, _subtract(gradient, change)]
+            updates += [_set_rows(square, rows, squares), _subtract(gradient, change)]
     return tf.group(updates)
 
 
@@ -94,7 +91,11 @@ def _subtract(gradient: Gradient, change: Tensor) -> Any:
     variable, _, rows = gradient
     if rows is None:
         return variable.assign_sub(change, read_value=False)
-    return tf.raw_ops.ResourceScatterSub(resource=variable.handle, indices=rows, updates=change)
+    return _set_rows(variable, rows, tf.gather(variable, rows) - change)  # faster than scatter_sub
+
+
+def _set_rows(variable: Any, rows: Tensor, values: Tensor) -> Any:
+    return tf.raw_ops.ResourceScatterUpdate(resource=variable.handle, indices=rows, updates=values)
 
 
 def decay(variables: list[Any], factor: Tensor) -> Any:

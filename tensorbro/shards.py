@@ -7,7 +7,6 @@ saves. So each core takes some of the pairs through the whole network, on a thre
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -42,24 +41,37 @@ class Shards:
 
     def run(self, fetches: Any, feeds: Sequence[Feed]) -> list[Any]:
         """What the session gives for each of the feeds."""
-        run = partial(self.session.run, fetches, options=INLINE if self.count > 1 else None)
-        others = [self._threads.submit(run, feed) for feed in feeds[1:]]
-        return [run(feeds[0]), *(other.result() for other in others)]
+        return self._run_each([fetches] * len(feeds), feeds)
 
     def gather(self, tensors: Any) -> list[Any]:
-        """For each shard, stand-ins for the values that a nest of tensors has on that shard."""
-        self._sources = tf.nest.flatten(tensors)
+        """For each shard, a nest that holds the values which `tensors` had on that shard."""
         if self.count == 1:
             return [tensors]
-        gathered = tf.nest.map_structure(
-            lambda tensor: v1.placeholder(tensor.dtype, tensor.shape), [tensors] * self.count
-        )
-        self._stand_ins = tf.nest.flatten(gathered)
+        # Each shard leaves its results in variables of its own, which costs no copy.
+        sources = tf.nest.flatten(tensors)
+        self._stores, gathered = [], []
+        for _ in range(self.count):
+            slots = [
+                tf.raw_ops.VarHandleOp(
+                    dtype=source.dtype, shape=source.shape, shared_name=source.graph.unique_name("slot")
+                )
+                for source in sources
+            ]
+            pairs = list(zip(slots, sources, strict=True))
+            stores = [tf.raw_ops.AssignVariableOp(resource=r, value=s) for r, s in pairs]
+            reads = [tf.raw_ops.ReadVariableOp(resource=r, dtype=s.dtype) for r, s in pairs]
+            self._stores.append(tf.group(stores))
+            gathered.append(tf.nest.pack_sequence_as(tensors, reads))
         return gathered
 
     def run_gathered(self, fetches: Any, feeds: Sequence[Feed], common: Feed) -> Any:
-        """Runs the shards, and then what was built on `gather`'s stand-ins."""
+        """Runs the shards, and then what was built on `gather`'s results."""
         if self.count == 1:
             return self.session.run(fetches, feeds[0] | common)
-        values = chain.from_iterable(self.run(self._sources, feeds))
-        return self.session.run(fetches, dict(zip(self._stand_ins, values, strict=True)) | common)
+        self._run_each(self._stores, feeds)
+        return self.session.run(fetches, common)
+
+    def _run_each(self, fetches: Sequence[Any], feeds: Sequence[Feed]) -> list[Any]:
+        run = partial(self.session.run, options=INLINE if self.count > 1 else None)
+        others = self._threads.map(run, fetches[1:], feeds[1:])
+        return [run(fetches[0], feeds[0]), *others]
