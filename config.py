@@ -64,7 +64,7 @@ AVERAGE: Share = 0.1
 BLANK_PROMPTS: Share = 0.05
 FEED_PREVIOUS: Switch = False  # train on the decoder's own guesses, not the true previous tokens
 # Without --epochs or --minutes, training ends at whichever of these two comes first.
-EPOCHS: Positive = 12
+EPOCHS: Positive = 10
 MINUTES: Positive = 25
 PATIENCE: Whole = 4  # validations without a gain before stopping early; 0 never stops
 KEEP: Literal["best", "last"] = "best"  # which validation's weights chat uses
@@ -74,12 +74,14 @@ KEEP: Literal["best", "last"] = "best"  # which validation's weights chat uses
 DECODE: Literal["greedy", "beam", "sample", "rerank"] = "rerank"
 NO_REPEAT: Whole = 4  # no run of this many words comes twice in a reply; 0 allows any
 BEAM_SIZE: Count = 5
-LENGTH_PENALTY: Number = 0.7  # beam and rerank divide a score by the length to this power
+LENGTH_PENALTY: Number = 0.7  # beam search divides a score by the length to this power
 TEMPERATURE: Positive = 0.7  # of sample and rerank: lower is safer and duller
 TOP_K: Whole = 40  # draw only from this many likeliest tokens; 0 is all
 TOP_P: Positive = 0.9  # and only from the likeliest that make up this share
-CANDIDATES: Count = 32  # replies that rerank draws and chooses from
-MMI_WEIGHT: Number = 0.8  # how much rerank marks down a reply that would fit any prompt
+CANDIDATES: Count = 40  # replies that rerank draws and chooses from
+MMI_WEIGHT: Number = 1.0  # how much rerank marks down a reply that would fit any prompt
+# The most, in nats, that rerank credits a word for being copied. Unbounded, an echo always wins.
+COPY_CREDIT: Number = 0.5
 EVAL_SAMPLE: Count = 1000  # conversations that --mode eval replies to
 
 # ---- Presets ----

@@ -6,6 +6,7 @@
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -202,8 +203,11 @@ class Network:
 
     # ---- Loss ----
 
-    def losses(self, prompts: Tensor, replies: Tensor) -> Tensor:
-        """Each reply's cross-entropy in nats, [batch]."""
+    def losses(self, prompts: Tensor, replies: Tensor, copy_credit: Tensor = None) -> Tensor:
+        """Each reply's cross-entropy in nats, [batch].
+
+        `copy_credit` is the most, in nats, that a token may gain from being in the prompt.
+        """
         memory, states = self.encode(prompts)
         outputs = self.unroll(tf.transpose(replies[:, :-1]), states, memory)
         targets = replies[:, 1:]  # [batch, time]
@@ -220,7 +224,8 @@ class Network:
             generated, copied = self.point(outputs, memory)
             matches = tf.cast(tf.equal(targets[:, :, None], memory.tokens[:, None]), tf.float32)
             copied = tf.reduce_sum(copied * matches, axis=2)
-            logs = tf.math.log(generated * tf.exp(logs) + copied + softmax.TINY)
+            mixed = tf.math.log(generated * tf.exp(logs) + copied + softmax.TINY)
+            logs = mixed if copy_credit is None else tf.minimum(mixed, logs + copy_credit)
         return -tf.reduce_sum(logs * tf.cast(tf.not_equal(targets, PAD), tf.float32), axis=1)
 
 
@@ -236,6 +241,7 @@ class ChatBotModel:
         with self.building():
             self.prompts = v1.placeholder(tf.int64, [None, None], "prompts")
             self.replies = v1.placeholder(tf.int64, [None, None], "replies")
+            self._copy_credit = v1.placeholder(tf.float32, [], "copy_credit")
             self._build()
             self.weights_saver = v1.train.Saver(v1.trainable_variables(), max_to_keep=None)
 
@@ -258,15 +264,16 @@ class ChatBotModel:
     @cached_property
     def _losses(self) -> Tensor:
         with self.building():
-            return self.network.losses(self.prompts, self.replies)
+            return self.network.losses(self.prompts, self.replies, self._copy_credit)
 
     def _feeds(self, batch: Batch) -> list[Feed]:
         shards = self.shards.split(batch)
         return [{self.prompts: shard.prompts, self.replies: shard.replies} for shard in shards]
 
-    def losses(self, batch: Batch) -> np.ndarray:
+    def losses(self, batch: Batch, copy_credit: float = math.inf) -> np.ndarray:
         """Each reply's cross-entropy under the full softmax, in nats."""
-        found = self.shards.run(self._losses, self._feeds(batch))
+        feeds = [feed | {self._copy_credit: copy_credit} for feed in self._feeds(batch)]
+        found = self.shards.run(self._losses, feeds)
         return np.concatenate(found)[: len(batch.replies)]
 
     def start(self, prompt: Sequence[int]) -> tuple[Step, np.ndarray]:

@@ -1,1 +1,1 @@
-"""Measurements on a real corpus. Run them from the project's folder; docs/performance.md tells how."""
+"""Measurements on a real corpus. docs/performance.md tells how to run them."""

@@ -46,7 +46,9 @@ def main() -> None:
             encoding="utf-8",
         ).splitlines()
     exact = sum(tokenize(r) == tokenize(pair[1]) for r, pair in zip(replies, asked, strict=True))
-    print(f"{exact:,} of {len(asked):,} unambiguous prompts get their reply: {exact / len(asked):.1%}")
+    print(
+        f"{exact:,} of {len(asked):,} unambiguous prompts get their reply: {exact / len(asked):.1%}"
+    )
 
 
 if __name__ == "__main__":

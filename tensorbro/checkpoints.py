@@ -9,6 +9,8 @@ import re
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -91,21 +93,28 @@ class Run:
         """Loads the weights. Before the first validation, the latest stand in for the best."""
         from tensorbro.runtime import tf
 
-        # Saver takes a path as a wildcard pattern, and a trainer may delete the files at any
-        # moment, so it reads a copy.
-        with tempfile.TemporaryDirectory() as folder:
-            while True:
-                name = self.record.get(slot) or self.record["latest"]
-                try:
-                    for suffix in ("index", "data-00000-of-00001"):
-                        shutil.copyfile(self.folder / f"{name}.{suffix}", f"{folder}/run.{suffix}")
-                    source = {saver.saver_def.filename_tensor_name: f"{folder}/run"}
+        while True:
+            name = self.record.get(slot) or self.record["latest"]
+            try:
+                with self._plain_path(name) as path:
+                    source = {saver.saver_def.filename_tensor_name: path}
                     session.run(saver.saver_def.restore_op_name, source)
-                    return
-                except (FileNotFoundError, tf.errors.OpError):
-                    before = self.record
-                    if self.read() == before or self.record.get("data") != before["data"]:
-                        raise self._damaged(self.folder / name) from None
+                return
+            except tf.errors.OpError:
+                before = self.record  # a live trainer may just have replaced these weights
+                if self.read() == before or self.record.get("data") != before["data"]:
+                    raise self._damaged(self.folder / name) from None
+
+    @contextmanager
+    def _plain_path(self, name: str) -> Iterator[str]:
+        """TensorFlow reads a path as a wildcard pattern, so weights in `my [bot]/` are copied."""
+        if not set(str(self.folder)) & set("*?["):
+            yield str(self.folder / name)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            for path in self._files(name):
+                shutil.copy(path, folder)
+            yield f"{folder}/{name}"
 
     def log(self, line: dict[str, Any]) -> None:
         path = self.folder / "history.jsonl"

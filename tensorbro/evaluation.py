@@ -64,7 +64,7 @@ def hits_at_1(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator
     for pair, truth in zip(pairs, truths, strict=True):
         drawn = (pool[index] for index in random.permutation(len(pool))[: DISTRACTORS + 1])
         others = [reply for reply in drawn if reply != truth][:DISTRACTORS]
-        prompts += [bot.vocabulary.encode_turns(pair.turns, bot.settings)] * (len(others) + 1)
+        prompts += [bot.prompt(pair.turns)] * (len(others) + 1)
         replies += [truth, *others]
     scores = bot.relevance(prompts, replies).reshape(len(pairs), -1)
     return float(np.mean(scores[:, 0] > scores[:, 1:].max(axis=1, initial=-np.inf)))

@@ -25,7 +25,7 @@ class Model(Protocol):
 
     settings: Settings
 
-    def losses(self, batch: Batch) -> np.ndarray: ...
+    def losses(self, batch: Batch, copy_credit: float) -> np.ndarray: ...
 
     def start(self, prompt: Ids) -> tuple[Step, np.ndarray]: ...
 
@@ -36,14 +36,18 @@ def scored(pairs: Sequence[Pair]) -> Sequence[Pair]:
     return short or pairs
 
 
-def reply_losses(model: Model, prompts: Sequence[Ids], replies: Sequence[Ids]) -> np.ndarray:
+def reply_losses(
+    model: Model, prompts: Sequence[Ids], replies: Sequence[Ids], copy_credit: float = math.inf
+) -> np.ndarray:
     """The loss of each reply after its prompt, in nats, worked out in batches of like length."""
     prompt_rows, reply_rows = Rows.of(prompts), Rows.of([[START, *ids, END] for ids in replies])
     order = np.lexsort((prompt_rows.lengths, reply_rows.lengths))
     batch_numbers = np.cumsum(reply_rows.lengths[order]) // BATCH_TOKENS
     losses = np.empty(len(order))
     for rows in np.split(order, np.flatnonzero(np.diff(batch_numbers)) + 1):
-        losses[rows] = model.losses(Batch(prompt_rows.padded(rows), reply_rows.padded(rows)))
+        losses[rows] = model.losses(
+            Batch(prompt_rows.padded(rows), reply_rows.padded(rows)), copy_credit
+        )
     return losses
 
 

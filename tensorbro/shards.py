@@ -53,7 +53,9 @@ class Shards:
         for _ in range(self.count):
             slots = [
                 tf.raw_ops.VarHandleOp(
-                    dtype=source.dtype, shape=source.shape, shared_name=source.graph.unique_name("slot")
+                    dtype=source.dtype,
+                    shape=source.shape,
+                    shared_name=source.graph.unique_name("slot"),
                 )
                 for source in sources
             ]

@@ -133,10 +133,12 @@ class Trainer:
         return f"step {progress.step:,}, loss {self._loss:.2f}, {speed:,.0f} pairs/s"
 
     def _validation_is_due(self) -> bool:
+        """At the end, and at intervals, unless the end is about to come anyway."""
         now, then = self.schedule, self._validated
         enough = now.passes - then.passes >= 1 or now.done - then.done >= VALIDATE_SHARE
         enough = enough and now.steps - then.steps >= MIN_VALIDATE_STEPS
-        return now.done >= 1 or enough or now.seconds - then.seconds >= VALIDATE_SECONDS
+        enough = enough or now.seconds - then.seconds >= VALIDATE_SECONDS
+        return now.done >= 1 or (enough and 1 - now.done > (now.done - then.done) / 10)
 
     def _checkpoint(self) -> None:
         """Saves first, in case the process is about to be killed, and then validates."""
@@ -176,7 +178,9 @@ class Trainer:
             f"{bits:.3f} bits per character{' (best so far)' * is_best}"
         ]
         bot = Generator(self.model, self.vocabulary, progress.seed)
-        lines += [f"    {prompt}  ->  {Conversation(bot).say(prompt).text}" for prompt in SAMPLE_PROMPTS]
+        lines += [
+            f"    {prompt}  ->  {Conversation(bot).say(prompt).text}" for prompt in SAMPLE_PROMPTS
+        ]
         say(*lines)
 
     def _diverged(self) -> UserError:

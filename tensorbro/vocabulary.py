@@ -17,6 +17,7 @@ from tensorbro.text import chunk_words
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
 PAD, UNKNOWN, START, END = range(4)
 BLANK = [END]  # the prompt that says nothing
+PUNCTUATED_RANK = 24
 WORD_START = "▁"  # opens each word, where tokens are smaller than words
 
 
@@ -55,6 +56,11 @@ class Vocabulary:
         kept = [token for token, count in counts.items() if count >= least]
         kept.sort(key=lambda token: (-counts[token], token))
         return cls(settings.TOKENS, SPECIALS + kept, spelling, merges)
+
+    @cached_property
+    def is_punctuated(self) -> bool:
+        """Whether the corpus ends its sentences, judged by how common the full stop is."""
+        return any(token.lstrip(WORD_START) == "." for token in self.tokens[:PUNCTUATED_RANK])
 
     def split(self, word: str) -> Sequence[str]:
         if self.kind == "word":

@@ -10,7 +10,9 @@ from tensorbro.conversation import STALLS, Conversation
 from tensorbro.corpora.dialogue import Pair
 from tensorbro.evaluation import diversity, hits_at_1
 from tensorbro.responders.generator import Generator
+from tensorbro.responders.manners import awkwardness, punctuated
 from tensorbro.scoring import likelihood
+from tensorbro.text import tokenize
 from tensorbro.vocabulary import BLANK, END, START, Vocabulary
 
 VOCABULARY = Vocabulary.learn(["dunno tea coffee drink ."] * 2, settings_for(TOKENS="word"))
@@ -30,7 +32,7 @@ class OneWordModel:
             chances[VOCABULARY.encode(word)[0]] = chance
         return chances
 
-    def losses(self, batch):
+    def losses(self, batch, copy_credit):
         rows = zip(batch.prompts, batch.replies, strict=True)
         return np.array([-math.log(self.first(prompt)[reply[1]]) for prompt, reply in rows])
 
@@ -61,6 +63,26 @@ def test_no_parroting_repeating_unknown_or_lone_punctuation(way):
     model = OneWordModel({"zzz": 0.4, ".": 0.3, "tea": 0.2, "coffee": 0.1}, DECODE=way)
     first, second = talk(model, "Tea!", "tea?")
     assert first == "Coffee" and second in STALLS
+
+
+@pytest.mark.parametrize(
+    ("reply", "flaws"),
+    [
+        ("I work in the city.", 0),
+        ("I am a living living.", 1),
+        ("A living.", 1),
+        ("-- Nothing --", 1),
+        ('Bye, "Mr. .', 2),
+    ],
+)
+def test_awkwardness(reply, flaws):
+    assert awkwardness(tokenize(reply), tokenize("What do you do for a living?")) == flaws
+
+
+def test_typed_lines_get_the_ending_that_the_corpus_would_give_them():
+    endings = [punctuated(turn, VOCABULARY) for turn in ("how are you", "hi", "hi!", "")]
+    assert endings == ["how are you?", "hi.", "hi!", ""]
+    assert punctuated("hi", Vocabulary.learn(["no stops"] * 2, settings_for())) == "hi"
 
 
 def test_bits_per_character_charge_for_unknown_words_and_skip_long_pairs():

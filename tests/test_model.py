@@ -20,7 +20,9 @@ HOST_OPS = {("SaveV2",), ("RestoreV2",), ("Const", "string")}
 
 def build(preset=None, **changes):
     small = {"HIDDEN_SIZE": 16, "NUM_SAMPLES": 10, "BATCH_SIZE": 32}
-    return model.TrainableModel(settings_for(preset=preset, **small | changes), COUNTS, 3, seed=0)
+    return model.TrainableModel(
+        settings_for(preset=preset, **small | changes), COUNTS, 2000, seed=0
+    )
 
 
 def weights(built):
@@ -97,6 +99,22 @@ def test_feed_previous_ignores_the_true_inputs():
         built = build(FEED_PREVIOUS=feeds, DROPOUT=0, NUM_SAMPLES=0)
         second = [loss_of(built, first, 9) - loss_of(built, first, 0) for first in (5, 30)]
         assert (second[0] == pytest.approx(second[1], abs=1e-5)) == feeds
+
+
+def test_copy_credit_bounds_only_what_copying_gains():
+    built = build()
+    echo = Batch(np.array([[38, 39]]), np.array([[START, 38, 39, END]]))
+    for step in range(1, 200):
+        built.train(
+            Batch(
+                echo.prompts - step % 30,
+                np.where(echo.replies > END, echo.replies - step % 30, echo.replies),
+            ),
+            step,
+            3.0,
+        )
+    unseen = Batch(np.array([[5, 6]]), np.array([[START, 5, 6, END]]))
+    assert built.losses(unseen, copy_credit=0.5) > built.losses(unseen) + 2
 
 
 def test_each_bucket_has_its_own_op_and_rate():

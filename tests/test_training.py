@@ -138,7 +138,8 @@ def test_nan_never_replaces_a_good_checkpoint(tmp_path, toy, monkeypatch):
 
     def poison(built):
         variable = built.graph.get_collection("trainable_variables")[0]
-        variable.load(np.full(variable.shape, np.nan), built.session)
+        with built.graph.as_default():
+            built.session.run(variable.assign(variable * np.nan))
 
     interrupt_at(monkeypatch, history(tmp_path)[-1]["step"] + 2, poison)
     monkeypatch.setattr(training, "VALIDATE_SECONDS", math.inf)

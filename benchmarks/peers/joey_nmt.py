@@ -62,7 +62,7 @@ class Joey(torch.nn.Module):
         self.optimizer.step()
         loss.item()  # waits for a GPU
 
-    def losses(self, batch: Batch) -> np.ndarray:
+    def losses(self, batch: Batch, copy_credit: float) -> np.ndarray:
         with torch.no_grad():
             return self(batch).cpu().numpy()
 

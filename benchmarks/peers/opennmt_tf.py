@@ -57,7 +57,7 @@ class OpenNmt(tf.Module):
         self.optimizer.learning_rate = learning_rate
         self._learn(batch.prompts, batch.replies).numpy()
 
-    def losses(self, batch: Batch) -> np.ndarray:
+    def losses(self, batch: Batch, copy_credit: float) -> np.ndarray:
         return self._losses(batch.prompts, batch.replies).numpy()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensorbro.responders import Reply
+from tensorbro.responders.manners import awkwardness, gist, is_sayable, punctuated
 from tensorbro.scoring import Ids, Model, reply_losses
 from tensorbro.search import Hypothesis, Search
 from tensorbro.spelling import SENTENCE_ENDS
@@ -25,41 +26,45 @@ class Generator:
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
         turns = [clean(turn[-MAX_UTTERANCE:]) for turn in turns[-2 * RECENT_REPLIES - 1 :]]
-        prompt_limit, reply_limit = self.settings.BUCKETS[-1]
-        prompt = self.vocabulary.encode_turns(turns, self.settings)[-prompt_limit:] or BLANK
         heard = tokenize(turns[-1])
-        taken = {_gist(heard), *(_gist(tokenize(turn)) for turn in turns[-2::-2])}
+        taken = {gist(heard), *(gist(tokenize(turn)) for turn in turns[-2::-2])}
+        prompt = self.prompt(turns)
         scale = CHARACTERS_PER_WORD if self.vocabulary.kind == "char" else 1
-        search = Search(*self.model.start(prompt), reply_limit, self.settings.NO_REPEAT * scale)
+        longest = self.settings.BUCKETS[-1][1]
+        search = Search(*self.model.start(prompt), longest, self.settings.NO_REPEAT * scale)
         # Where the chosen way finds nothing fit to say, a wide beam usually does.
         for way in (self.settings.DECODE, "wide"):
-            fit = {}
-            for hypothesis in self._candidates(search, way):
-                words = self._words(hypothesis)
-                if self._is_fit(words, heard) and _gist(words) not in taken:
-                    fit[hypothesis] = words
+            found = {h: self._words(h) for h in self._candidates(search, way)}
+            fit = {
+                hypothesis: words
+                for hypothesis, words in found.items()
+                if is_sayable(words, heard, self.vocabulary) and gist(words) not in taken
+            }
             if fit:
-                best = self._rerank(list(fit), prompt) if way == "rerank" else next(iter(fit))
+                best = self._rerank(fit, prompt, heard) if way == "rerank" else next(iter(fit))
                 confidence = math.exp(best.log_probability / (len(best.ids) + 1))
                 return Reply(self.vocabulary.spelling.write(fit[best]), "seq2seq", confidence)
         return None
 
-    def relevance(
-        self, prompts: Sequence[Ids], replies: Sequence[Ids], known: np.ndarray | None = None
-    ) -> np.ndarray:
-        """The reranker's score: log p(reply | prompt) - MMI_WEIGHT * log p(reply), by length.
+    def prompt(self, turns: Sequence[str]) -> Ids:
+        """What the encoder reads of cleaned turns. Of an overlong one, that is its end."""
+        turns = [punctuated(turn, self.vocabulary) for turn in turns]
+        ids = self.vocabulary.encode_turns(turns, self.settings)
+        return ids[-self.settings.BUCKETS[-1][0] :] or BLANK
+
+    def relevance(self, prompts: Sequence[Ids], replies: Sequence[Ids]) -> np.ndarray:
+        """The reranker's score: log p(reply | prompt) - MMI_WEIGHT * log p(reply).
 
         This is the mutual information of Li et al. (2016): "I don't know" is likely after any
-        prompt, so it gains nothing from this one. `known` is the first term, where search has it.
+        prompt, so it gains nothing from this one. It is divided by the root of the length, or
+        the longest reply would win by chance.
         """
-        given = -reply_losses(self.model, prompts, replies) if known is None else known
+        given = reply_losses(self.model, prompts, replies, self.settings.COPY_CREDIT)
         distinct = list(dict.fromkeys(replies))
         losses = reply_losses(self.model, [BLANK] * len(distinct), distinct)
-        alone = dict(zip(distinct, -losses, strict=True))
-        gains = given - self.settings.MMI_WEIGHT * np.array([alone[reply] for reply in replies])
-        return (
-            gains / np.array([len(reply) + 1 for reply in replies]) ** self.settings.LENGTH_PENALTY
-        )
+        alone = dict(zip(distinct, losses, strict=True))
+        gains = self.settings.MMI_WEIGHT * np.array([alone[reply] for reply in replies]) - given
+        return gains / np.sqrt([len(reply) + 1 for reply in replies])
 
     def _candidates(self, search: Search, way: str) -> list[Hypothesis]:
         settings = self.settings
@@ -73,10 +78,14 @@ class Generator:
             count, self._random, settings.TEMPERATURE, settings.TOP_K, settings.TOP_P
         )
 
-    def _rerank(self, candidates: list[Hypothesis], prompt: Ids) -> Hypothesis:
-        known = np.array([candidate.log_probability for candidate in candidates])
-        scores = self.relevance([prompt] * len(candidates), [c.ids for c in candidates], known)
-        return candidates[int(scores.argmax())]
+    def _rerank(
+        self, fit: dict[Hypothesis, list[str]], prompt: Ids, heard: list[str]
+    ) -> Hypothesis:
+        flaws = {h: awkwardness(words, heard) + (not h.finished) for h, words in fit.items()}
+        fewest = min(flaws.values())
+        finalists = list({h.ids: h for h in fit if flaws[h] == fewest}.values())
+        scores = self.relevance([prompt] * len(finalists), [h.ids for h in finalists])
+        return finalists[int(scores.argmax())]
 
     def _words(self, hypothesis: Hypothesis) -> list[str]:
         """A reply that the length limit cut off keeps its whole sentences."""
@@ -84,18 +93,3 @@ class Generator:
         while words and not hypothesis.finished and words[-1] not in SENTENCE_ENDS:
             words.pop()
         return words
-
-    def _is_fit(self, words: list[str], heard: list[str]) -> bool:
-        """It says something, does not stutter, and has not pieced together a word of its own."""
-        gist = _gist(words)
-        stutters = any(gist[i] == gist[i + 1] == gist[i + 2] for i in range(len(gist) - 2))
-        real = all(self.vocabulary.spelling.knows(word) or word in heard for word in words)
-        return bool(gist) and real and not stutters
-
-
-def _gist(words: Sequence[str]) -> tuple[str, ...]:
-    """The words without punctuation, so that `Hi!` and `hi.` count as one reply."""
-    return tuple(word for word in words if word.strip(_PUNCTUATION))
-
-
-_PUNCTUATION = ".,!?;:'\"-*()"

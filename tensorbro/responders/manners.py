@@ -1,0 +1,55 @@
+"""Handcrafted rules for what the network hears and says."""
+
+import re
+from collections.abc import Sequence
+
+from tensorbro.vocabulary import Vocabulary
+
+_MARKS = ".,!?;:'\"-*()"
+_QUESTION = re.compile(
+    r"((who|what|when|where|why|how|which)('?s)?|am|is|are|was|were|do|does|did|can|could|will"
+    r"|would|should)(\s|$)",
+    re.IGNORECASE,
+)
+# Words that a good sentence may well use twice.
+_SMALL_WORDS = {
+    "a", "an", "the", "i", "you", "he", "she", "it", "we", "they", "me", "my", "your", "to", "of",
+    "in", "and", "but", "not", "is", "do", "don't", "i'm", "it's",
+}  # fmt: skip
+
+
+def punctuated(turn: str, vocabulary: Vocabulary) -> str:
+    """People type `how are you`, but in a punctuated corpus only a speaker cut short stops so."""
+    if not turn[-1:].isalnum() or not vocabulary.is_punctuated:
+        return turn
+    return turn + ("?" if _QUESTION.match(turn) else ".")
+
+
+def gist(words: Sequence[str]) -> tuple[str, ...]:
+    """The words without punctuation, so that `Hi!` and `hi.` count as the same."""
+    return tuple(word for word in words if word.strip(_MARKS))
+
+
+def is_sayable(words: Sequence[str], heard: Sequence[str], vocabulary: Vocabulary) -> bool:
+    """It says something, does not stutter, and has not pieced together a word of its own."""
+    said = gist(words)
+    stutters = any(said[i] == said[i + 1] == said[i + 2] for i in range(len(said) - 2))
+    real = all(vocabulary.spelling.knows(word) or word in heard for word in words)
+    return bool(said) and real and not stutters
+
+
+def awkwardness(words: Sequence[str], heard: Sequence[str]) -> int:
+    """Counts the habits that give a small network away. Reranking avoids them where it can."""
+    said = gist(words)
+    big = [word for word in said if word not in _SMALL_WORDS]
+    echoed = [word for word in big if word in heard]
+    titles = [i for i, word in enumerate(words) if word in ("mr.", "mrs.", "ms.", "dr.")]
+    return sum(
+        [
+            len(big) > len(set(big)),  # "I am a living living."
+            len(echoed) == len(big) > 0,  # "What's your name?" "My name."
+            words[0] != said[0] or words[-1] in ("--", ",", "'"),  # a fragment of a script
+            words.count('"') % 2 == 1,
+            any(not gist(words[i + 1 : i + 2]) for i in titles),  # "Bye, Mr.."
+        ]
+    )
