@@ -55,6 +55,7 @@ MAX_GRAD_NORM: Positive = 5.0
 CLIP_BY: Literal["norm", "value"] = "norm"  # value: each element, to ±MAX_GRAD_NORM
 NUM_SAMPLES: Whole = 1024  # of the sampled softmax; 0, or a smaller vocabulary, means the full one
 DROPOUT: Share = 0.1
+WORD_DROPOUT: Share = 0.0  # this share of prompt tokens is trained on as unknown
 WEIGHT_DECAY: Number = 0.3  # with dropout, what keeps later epochs from learning by heart
 # The weights that are validated and kept are an average over about this share of the steps so
 # far, so a run that is stopped before its rate has fallen is still good. 0 turns that off.
@@ -78,7 +79,7 @@ LENGTH_PENALTY: Number = 0.7  # beam search divides a score by the length to thi
 TEMPERATURE: Positive = 0.7  # of sample and rerank: lower is safer and duller
 TOP_K: Whole = 40  # draw only from this many likeliest tokens; 0 is all
 TOP_P: Positive = 0.9  # and only from the likeliest that make up this share
-CANDIDATES: Count = 40  # replies that rerank draws and chooses from
+CANDIDATES: Count = 32  # replies that rerank draws and chooses from
 MMI_WEIGHT: Number = 1.0  # how much rerank marks down a reply that would fit any prompt
 # The most, in nats, that rerank credits a word for being copied. Unbounded, an echo always wins.
 COPY_CREDIT: Number = 0.5
@@ -143,8 +144,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "CONTEXT_TURNS": 1,
         "BATCH_SIZE": 64,
         "WEIGHT_DECAY": 0.0,
-        "EPOCHS": 50,
-        "MINUTES": 1.5,
+        "WORD_DROPOUT": 0.2,  # so that a reworded prompt still finds its reply
+        "EPOCHS": 100,
+        "MINUTES": 1.4,
         "PATIENCE": 0,
         "KEEP": "last",
     },

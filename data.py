@@ -305,6 +305,8 @@ class TrainingSet:
         bands = np.log(self.replies.lengths) // 0.06
         within = np.where(blank, 0, self.prompts.lengths) * (-1) ** bands
         order = np.lexsort((random.random(len(self)), within, bands))
+        hidden = random.random(len(self.prompts.ids)) < self.settings.WORD_DROPOUT
+        noisy = Rows(np.where(hidden, UNKNOWN, self.prompts.ids), self.prompts.lengths)
         groups = (2 * buckets + blank)[order]
         batches = []
         for group in np.unique(groups):
@@ -312,7 +314,7 @@ class TrainingSet:
             batches += np.array_split(rows, math.ceil(len(rows) / self.settings.BATCH_SIZE))
         for index in random.permutation(len(batches))[skip:]:
             rows = batches[index]
-            prompts = np.array([BLANK] * len(rows)) if blank[rows[0]] else self.prompts.padded(rows)
+            prompts = np.array([BLANK] * len(rows)) if blank[rows[0]] else noisy.padded(rows)
             yield Batch(prompts, self.replies.padded(rows), int(buckets[rows[0]]))
 
 

@@ -176,7 +176,7 @@ class Network:
     def predict(self, outputs: Tensor, memory: Memory) -> Tensor:
         """The full softmax for one step: [batch, 1, hidden] -> [batch, vocabulary]."""
         table = self.table("output_embedding")
-        chances = softmax.probabilities(outputs[:, 0], table, self.output_bias())
+        chances = softmax.probabilities(outputs[:, 0], table, self.output_bias(), few=True)
         if not self.settings.COPY:
             return chances
         generated, copied = self.point(outputs, memory)

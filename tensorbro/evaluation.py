@@ -1,7 +1,9 @@
 """`--mode eval`: how well a model predicts, tells apart and varies its replies."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from tqdm import tqdm
@@ -14,6 +16,7 @@ from tensorbro.scoring import likelihood, scored
 from tensorbro.text import tokenize
 
 DISTRACTORS = 19
+MAX_THREADS = 4
 
 MEANINGS = {
     "perplexity": "per token, by the full softmax",
@@ -40,13 +43,11 @@ def evaluate(
 
     pairs = scored(pairs)
     some = sample(pairs, bot.settings.EVAL_SAMPLE, random)
-    replies = [
-        Conversation(bot, turns=pair.turns[:-1]).say(pair.prompt).text
-        for pair in tqdm(some, "Replying", leave=False, disable=None, file=STDERR)
-    ]
+    figures = likelihood(bot.model, bot.vocabulary, pairs)
+    replies = reply_to_all(bot, some, random)
     truths = [pair.reply for pair in some]
     return {
-        **likelihood(bot.model, bot.vocabulary, pairs),
+        **figures,
         "hits_at_1": hits_at_1(bot, some, random),
         **diversity(replies),
         "bleu": corpus_bleu(replies, [truths], lowercase=True, force=True).score / 100,
@@ -54,6 +55,18 @@ def evaluate(
         "pairs": len(pairs),
         "replies": len(some),
     }
+
+
+def reply_to_all(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> list[str]:
+    """Several conversations run at once, each with a seed of its own so that the result repeats."""
+
+    def reply(pair: Pair, seed: int) -> str:
+        twin = Generator(bot.model, bot.vocabulary, seed)
+        return Conversation(twin, turns=pair.turns[:-1]).say(pair.prompt).text
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as threads:
+        replies = threads.map(reply, pairs, random.integers(2**32, size=len(pairs)))
+        return list(tqdm(replies, "Replying", len(pairs), leave=False, disable=None, file=STDERR))
 
 
 def hits_at_1(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> float:

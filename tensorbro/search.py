@@ -14,6 +14,9 @@ from tensorbro.vocabulary import END, PAD, START, UNKNOWN
 # (last tokens [replies], states [replies, ...]) -> (chances [replies, vocabulary], new states)
 Step = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
+# (chances [rows, vocabulary], the row of each reply) -> the next token of each reply
+Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 TINY = 1e-30
 
 
@@ -31,19 +34,19 @@ class Search:
     no_repeat: int = 0  # no run of this many tokens comes twice in a reply; 0 allows all
 
     def greedy(self) -> list[Hypothesis]:
-        return self._grow(1, lambda chances: chances.argmax(axis=1))
+        return self._grow(1, lambda chances, rows: chances.argmax(axis=1))
 
     def sample(
         self, count: int, random: np.random.Generator, temperature: float, top_k: int, top_p: float
     ) -> list[Hypothesis]:
         """Draws `count` replies in one batch."""
 
-        def draw(chances: np.ndarray) -> np.ndarray:
+        def draw(chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
             tokens, chances = keep_top_k(chances, top_k)
             tempered = (chances / (chances[:, :1] + TINY)) ** (1 / temperature)
-            totals = np.cumsum(keep_top_p(tempered, top_p), axis=1)
+            totals = np.cumsum(keep_top_p(tempered, top_p), axis=1)[rows]
             marks = random.random((len(totals), 1)) * totals[:, -1:]
-            return tokens[np.arange(len(tokens)), np.sum(totals < marks, axis=1)]
+            return tokens[rows, np.sum(totals < marks, axis=1)]
 
         return self._grow(count, draw)
 
@@ -59,23 +62,30 @@ class Search:
             best = best[chances.flat[best] > 0]
             parents = best // tokens.shape[1]
             replies = np.column_stack([replies[parents], tokens.flat[best]])
-            replies, scores, states = _retire(found, replies, totals.flat[best], states[parents])
+            scores, ended = totals.flat[best], replies[:, -1] == END
+            found += _hypotheses(replies[ended, 1:-1], scores[ended], finished=True)
+            replies, scores, states = replies[~ended], scores[~ended], states[parents[~ended]]
         found += _hypotheses(replies[:, 1:], scores, finished=False)
         return sorted(found, key=lambda h: -h.log_probability / (len(h.ids) + 1) ** length_penalty)
 
-    def _grow(self, count: int, choose: Callable[[np.ndarray], np.ndarray]) -> list[Hypothesis]:
+    def _grow(self, count: int, choose: Chooser) -> list[Hypothesis]:
+        """Extends `count` replies at once. Those that are the same so far share a row."""
         found: list[Hypothesis] = []
-        replies, scores = np.full((count, 1), START), np.zeros(count)
-        states = np.repeat(self.state, count, axis=0)
-        while len(replies) and replies.shape[1] <= self.max_length:
+        replies, scores, states = np.full((1, 1), START), np.zeros(1), self.state
+        rows = np.zeros(count, int)  # where each unfinished reply is
+        while len(rows) and replies.shape[1] <= self.max_length:
             chances, states = self._allowed(replies, states)
-            tokens = choose(chances)
-            picked = chances[np.arange(len(tokens)), tokens]
-            replies = np.column_stack([replies, np.where(picked > 0, tokens, END)])
-            replies, scores, states = _retire(
-                found, replies, scores + np.log(picked + TINY), states
-            )
-        return found + _hypotheses(replies[:, 1:], scores, finished=False)
+            tokens = choose(chances, rows)
+            tokens = np.where(chances[rows, tokens] > 0, tokens, END)  # or it is at a dead end
+            totals = scores[rows] + np.log(chances[rows, tokens] + TINY)
+            ended = tokens == END
+            found += _hypotheses(replies[rows[ended], 1:], totals[ended], finished=True)
+            parents, tokens, totals = rows[~ended], tokens[~ended], totals[~ended]
+            branches = parents * chances.shape[1] + tokens
+            _, firsts, rows = np.unique(branches, return_index=True, return_inverse=True)
+            replies = np.column_stack([replies[parents[firsts]], tokens[firsts]])
+            scores, states = totals[firsts], states[parents[firsts]]
+        return found + _hypotheses(replies[rows, 1:], scores[rows], finished=False)
 
     def _allowed(self, replies: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One step, with no chance for a special token, an empty reply or a repeated n-gram."""
@@ -105,15 +115,6 @@ def keep_top_p(chances: np.ndarray, p: float) -> np.ndarray:
     """Of sorted chances, the fewest that make up the share p (Holtzman et al., 2020)."""
     totals = np.cumsum(chances, axis=1)
     return np.where(totals - chances < p * totals[:, -1:], chances, 0)
-
-
-def _retire(
-    found: list[Hypothesis], replies: np.ndarray, scores: np.ndarray, states: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Moves the replies that have just ended into `found`, and gives back the rest."""
-    ended = replies[:, -1] == END
-    found += _hypotheses(replies[ended, 1:-1], scores[ended], finished=True)
-    return replies[~ended], scores[~ended], states[~ended]
 
 
 def _hypotheses(replies: np.ndarray, scores: np.ndarray, finished: bool) -> list[Hypothesis]:

@@ -39,9 +39,13 @@ def sample_candidates(
     return ids, places, is_sampled * tf.gather(-np.log(chances).astype("float32"), ids)
 
 
-def probabilities(outputs: Tensor, table: Tensor, bias: Tensor) -> Tensor:
+def probabilities(outputs: Tensor, table: Tensor, bias: Tensor, few: bool = False) -> Tensor:
     """[tokens, hidden], [vocabulary, hidden], [vocabulary] -> [tokens, vocabulary]."""
-    return tf.nn.softmax(tf.nn.bias_add(tf.matmul(outputs, table, transpose_b=True), bias))
+    if few:  # this way round the table is not repacked, which for a few rows is most of the work
+        logits = tf.transpose(tf.matmul(table, outputs, transpose_b=True))
+    else:
+        logits = tf.matmul(outputs, table, transpose_b=True)
+    return tf.nn.softmax(tf.nn.bias_add(logits, bias))
 
 
 @tf.custom_gradient

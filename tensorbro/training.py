@@ -135,7 +135,10 @@ class Trainer:
     def _validation_is_due(self) -> bool:
         """At the end, and at intervals, unless the end is about to come anyway."""
         now, then = self.schedule, self._validated
-        enough = now.passes - then.passes >= 1 or now.done - then.done >= VALIDATE_SHARE
+        each_epoch = self.settings.PATIENCE > 0  # only early stopping needs to look that often
+        enough = (
+            each_epoch and now.passes - then.passes >= 1
+        ) or now.done - then.done >= VALIDATE_SHARE
         enough = enough and now.steps - then.steps >= MIN_VALIDATE_STEPS
         enough = enough or now.seconds - then.seconds >= VALIDATE_SECONDS
         return now.done >= 1 or (enough and 1 - now.done > (now.done - then.done) / 10)

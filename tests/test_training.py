@@ -151,7 +151,7 @@ def test_nan_never_replaces_a_good_checkpoint(tmp_path, toy, monkeypatch):
 @posix
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_live_trainer_shares_with_chat_and_survives_signals(tmp_path, toy, name):
-    flags = ["--data", toy, "--minutes", 5, "--set", "PATIENCE=0", *TINY]
+    flags = ["--data", toy, "--minutes", 5, "--set", "PATIENCE=999", *TINY]
     trainer = subprocess.Popen(command(tmp_path, *flags), stderr=subprocess.PIPE)
     try:
         while not (tmp_path / "checkpoints/history.jsonl").exists():

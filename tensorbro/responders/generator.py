@@ -15,6 +15,10 @@ from tensorbro.vocabulary import BLANK, Vocabulary
 
 RECENT_REPLIES = 6  # how many of its own replies the bot will not say again
 CHARACTERS_PER_WORD = 4
+FLUENCY_RATIO, FLUENCY_SLACK = (
+    2.2,
+    0.1,
+)  # how much more surprising than the likeliest a reply may be
 
 
 class Generator:
@@ -26,8 +30,9 @@ class Generator:
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
         turns = [clean(turn[-MAX_UTTERANCE:]) for turn in turns[-2 * RECENT_REPLIES - 1 :]]
-        heard = tokenize(turns[-1])
-        taken = {gist(heard), *(gist(tokenize(turn)) for turn in turns[-2::-2])}
+        heard, own = tokenize(turns[-1]), [tokenize(turn) for turn in turns[-2::-2]]
+        said = own[0] if own else []
+        taken = set(map(gist, [heard, *own]))
         prompt = self.prompt(turns)
         scale = CHARACTERS_PER_WORD if self.vocabulary.kind == "char" else 1
         longest = self.settings.BUCKETS[-1][1]
@@ -41,8 +46,10 @@ class Generator:
                 if is_sayable(words, heard, self.vocabulary) and gist(words) not in taken
             }
             if fit:
-                best = self._rerank(fit, prompt, heard) if way == "rerank" else next(iter(fit))
-                confidence = math.exp(best.log_probability / (len(best.ids) + 1))
+                best = (
+                    self._rerank(fit, prompt, heard, said) if way == "rerank" else next(iter(fit))
+                )
+                confidence = math.exp(-_surprise(best))
                 return Reply(self.vocabulary.spelling.write(fit[best]), "seq2seq", confidence)
         return None
 
@@ -79,9 +86,14 @@ class Generator:
         )
 
     def _rerank(
-        self, fit: dict[Hypothesis, list[str]], prompt: Ids, heard: list[str]
+        self, fit: dict[Hypothesis, list[str]], prompt: Ids, heard: list[str], said: list[str]
     ) -> Hypothesis:
-        flaws = {h: awkwardness(words, heard) + (not h.finished) for h, words in fit.items()}
+        # A garbled reply is unlikely after every prompt, which the score would take for relevance.
+        limit = FLUENCY_RATIO * min(map(_surprise, fit)) + FLUENCY_SLACK
+        flaws = {
+            h: awkwardness(words, heard, said) + (not h.finished) + 2 * (_surprise(h) > limit)
+            for h, words in fit.items()
+        }
         fewest = min(flaws.values())
         finalists = list({h.ids: h for h in fit if flaws[h] == fewest}.values())
         scores = self.relevance([prompt] * len(finalists), [h.ids for h in finalists])
@@ -93,3 +105,8 @@ class Generator:
         while words and not hypothesis.finished and words[-1] not in SENTENCE_ENDS:
             words.pop()
         return words
+
+
+def _surprise(hypothesis: Hypothesis) -> float:
+    """In nats a token."""
+    return -hypothesis.log_probability / (len(hypothesis.ids) + 1)

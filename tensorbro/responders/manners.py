@@ -38,7 +38,7 @@ def is_sayable(words: Sequence[str], heard: Sequence[str], vocabulary: Vocabular
     return bool(said) and real and not stutters
 
 
-def awkwardness(words: Sequence[str], heard: Sequence[str]) -> int:
+def awkwardness(words: Sequence[str], heard: Sequence[str], last_reply: Sequence[str] = ()) -> int:
     """Counts the habits that give a small network away. Reranking avoids them where it can."""
     said = gist(words)
     big = [word for word in said if word not in _SMALL_WORDS]
@@ -48,6 +48,7 @@ def awkwardness(words: Sequence[str], heard: Sequence[str]) -> int:
         [
             len(big) > len(set(big)),  # "I am a living living."
             len(echoed) == len(big) > 0,  # "What's your name?" "My name."
+            any(word in last_reply and word not in heard for word in big),  # stuck on a word
             words[0] != said[0] or words[-1] in ("--", ",", "'"),  # a fragment of a script
             words.count('"') % 2 == 1,
             any(not gist(words[i + 1 : i + 2]) for i in titles),  # "Bye, Mr.."
