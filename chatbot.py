@@ -13,6 +13,7 @@ import shlex
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,7 @@ else:  # installed, these four files are the package tensorbro.app
 
 # A checkpoint's own values of these win when it is loaded, and resuming needs them unchanged.
 FIXED = config.DATA_SETTINGS + config.NETWORK_SETTINGS
+BUDGET = {"MINUTES", "EPOCHS"}
 SMALL_CORPUS = 5000  # pairs
 
 
@@ -55,14 +57,16 @@ def _model_module() -> ModuleType:
 
 
 def train(arguments: Namespace, settings: Settings) -> int:
+    """Starts, resumes, extends or refuses, by what the run's folder holds."""
     run = Run(settings, arguments.run)
     busy = f"Another trainer is using {run.root}. Wait for it, or pick another --workspace."
     with locked(run.root, busy):
-        record = {} if arguments.fresh else run.read()
+        if not arguments.fresh:
+            run.read()
         _check_same_settings(run, settings)
-        processed = data.prepare(settings, arguments.data, lambda *new: _check_same_data(run, *new))
-        batches = data.TrainingSet(processed, settings)
-        progress, schedule = _pick_up(record, arguments, Schedule.default(settings, batches.steps))
+        processed = data.prepare(settings, arguments.data, partial(_check_same_data, run))
+        batches, valid = data.TrainingSet(processed, settings), data.held_out(processed, "valid")
+        progress, schedule = _pick_up(run, arguments, Schedule.default(settings, batches.steps))
         if schedule.finished:
             say(
                 f"The run in {run.folder} has finished, at {progress.best:.3f} bits per character.",
@@ -70,27 +74,13 @@ def train(arguments: Namespace, settings: Settings) -> int:
             )
             return 0
 
-        from tensorbro import runtime, training
+        from tensorbro.training import Trainer
 
-        say(runtime.describe_device())
-        with cli.no_garbage_collection():
-            model = _model_module().TrainableModel(
-                settings, batches.token_counts, len(batches), progress.seed
-            )
-        if record:
-            run.restore("latest", model.session, model.state_saver)
-            say(f"Resuming at step {progress.step:,}.")
-        else:
-            if aside := run.move_aside():
-                say(f"The old run is now --run {aside}.")
-            run.begin(processed.vocabulary, data=processed.fingerprint, context=batches.has_context)
+        model = _model_to_train(run, settings, processed, batches, progress)
         flags = _flags(arguments, processed.sources)
         run.record |= {"settings": settings.values, "sources": processed.sources, "flags": flags}
         say(f"Training for at most {schedule}. Ctrl-C saves and stops.")
-        valid = data.held_out(processed, "valid")
-        trainer = training.Trainer(
-            model, run, batches, valid, processed.vocabulary, progress, schedule
-        )
+        trainer = Trainer(model, run, batches, valid, processed.vocabulary, progress, schedule)
         if signal := trainer.train():
             say(f"Stopped and saved. Resume with: {_command('train', run)} {flags}")
             return 128 + signal
@@ -101,25 +91,53 @@ def train(arguments: Namespace, settings: Settings) -> int:
     return 0
 
 
-def _pick_up(
-    record: dict[str, Any], arguments: Namespace, default: Schedule
-) -> tuple[Progress, Schedule]:
+def _model_to_train(
+    run: Run,
+    settings: Settings,
+    processed: Processed,
+    batches: data.TrainingSet,
+    progress: Progress,
+) -> Any:
+    """The run's latest weights, or new ones in a new run."""
+    from tensorbro import runtime
+
+    say(runtime.describe_device())
+    with cli.no_garbage_collection():
+        build = _model_module().TrainableModel
+        model = build(settings, batches.token_counts, len(batches), progress.seed)
+    if run.record:
+        run.restore("latest", model.session, model.state_saver)
+        say(f"Resuming at step {progress.step:,}.")
+        if changed := _differences(run, settings, sorted(settings.values.keys() - BUDGET)):
+            say(f"Settings have changed: until now it had {changed}.")
+    else:
+        if aside := run.move_aside():
+            say(f"The old run is now --run {aside}.")
+        run.begin(processed.vocabulary, data=processed.fingerprint, context=batches.has_context)
+    return model
+
+
+def _pick_up(run: Run, arguments: Namespace, default: Schedule) -> tuple[Progress, Schedule]:
     """Where the run stands, and the schedule to follow: its own, unless the flags set another."""
     asked = (arguments.minutes, arguments.epochs)
     wanted = Schedule(*asked) if any(asked) else default
-    if not record:
+    if not run.record:
         return Progress(seed=arguments.seed or 0), wanted
-    saved = dict(record["progress"])
+    saved = dict(run.record["progress"])
     own = Schedule(**saved.pop("schedule"))
     keeps_own = not any(asked) or (asked == (own.minutes, own.epochs) and not own.finished)
     return Progress(**saved), own if keeps_own else wanted
 
 
+def _differences(run: Run, settings: Settings, names: Sequence[str]) -> str:
+    new = settings.values
+    old = new | run.record.get("settings", {})
+    return "; ".join(f"{n}={old[n]}, not {new[n]}" for n in names if old[n] != new[n])
+
+
 def _check_same_settings(run: Run, settings: Settings) -> None:
-    old = run.record.get("settings", settings.values)
-    new = settings.pick(FIXED)
-    if changed := [f"{n}={old[n]}, not {new[n]}" for n in FIXED if old[n] != new[n]]:
-        raise _mismatch(run, f"has {'; '.join(changed)}")
+    if changed := _differences(run, settings, FIXED):
+        raise _mismatch(run, f"has {changed}")
 
 
 def _check_same_data(run: Run, fingerprint: str, sources: list[str]) -> None:

@@ -43,7 +43,7 @@ COPY: Switch = True  # the decoder may point at a word of the conversation, such
 
 # ---- Training ----
 
-BATCH_SIZE: Count = 128
+BATCH_SIZE: Count = 128  # pairs; half as many in a bucket of over 128 tokens, and so on
 OPTIMIZER: Literal["adam", "sgd"] = "adam"
 LR: Rates = 0.003  # or a list, with one rate for each bucket
 # linear: warms up, holds, then falls to zero as the budget ends.
@@ -133,7 +133,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "CONTEXT_TURNS": 1,
         "BUCKETS": [(40, 40), (80, 80), (160, 160)],
         "COPY": False,
-        "BATCH_SIZE": 64,
         "NUM_SAMPLES": 0,
         "DROPOUT": 0.0,
     },

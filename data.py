@@ -32,6 +32,7 @@ else:  # installed, these four files are the package tensorbro.app
     from . import config
 
 HELD_OUT_SHARE = 0.05  # the most of a source that goes to validation, and again to test
+LONG_BUCKET = 128  # tokens a pair; longer buckets get smaller batches, which bounds memory
 KEPT_TURNS = 8  # how much of a conversation is stored beside each held-out pair
 
 Splits = dict[str, list[Pair]]
@@ -300,9 +301,9 @@ class TrainingSet:
         """Every pair once. A batch holds pairs of like length, so little of it is padding."""
         buckets = bucket_of(self.prompts, self.replies, self.settings)
         blank = random.random(len(self)) < self.settings.BLANK_PROMPTS
-        # Replies within 6% of one length form a band. Prompts grow in one band and shrink in the
+        # Replies within 3% of one length form a band. Prompts grow in one band and shrink in the
         # next, so that a batch across two bands is even too.
-        bands = np.log(self.replies.lengths) // 0.06
+        bands = np.log(self.replies.lengths) // 0.03
         within = np.where(blank, 0, self.prompts.lengths) * (-1) ** bands
         order = np.lexsort((random.random(len(self)), within, bands))
         hidden = random.random(len(self.prompts.ids)) < self.settings.WORD_DROPOUT
@@ -311,7 +312,9 @@ class TrainingSet:
         batches = []
         for group in np.unique(groups):
             rows = order[groups == group]
-            batches += np.array_split(rows, math.ceil(len(rows) / self.settings.BATCH_SIZE))
+            parts = math.ceil(sum(self.settings.BUCKETS[group // 2]) / LONG_BUCKET)
+            count = math.ceil(len(rows) * parts / self.settings.BATCH_SIZE)
+            batches += np.array_split(rows, min(count, len(rows)))
         for index in random.permutation(len(batches))[skip:]:
             rows = batches[index]
             prompts = np.array([BLANK] * len(rows)) if blank[rows[0]] else noisy.padded(rows)

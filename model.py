@@ -46,6 +46,7 @@ class Network:
         self.settings = settings
         self.token_counts = token_counts
         self.training = seed is not None
+        # Each use of chance takes the next of these, so that no two draw the same numbers.
         self.seeds = (seed + [0, offset << 40] for offset in itertools.count())
         self.size = settings.HIDDEN_SIZE
         self.state_size = cells.STATES[settings.CELL] * self.size
@@ -81,31 +82,31 @@ class Network:
     def stack(
         self, vectors: Tensor, places: Tensor, states: list[Tensor], lengths: Tensor = None
     ) -> tuple[Tensor, list[Tensor]]:
-        """The recurrent layers. Gives the top one's outputs, and each one's state at every step."""
+        """The recurrent layers. Gives the top one's outputs, and each one's state at every step.
+
+        Only the encoder gives `lengths`, as only it may also read the other way.
+        """
         cell = self.settings.CELL
+        width = cells.GATES[cell] * self.size
         inputs = layers.spread(vectors, places)  # [time, batch, hidden]
 
-        def run(name: str, first: bool, state: Tensor, order: Any = lambda steps: steps) -> Tensor:
-            with v1.variable_scope(name):
-                # Most of a batch's tokens are repeats, so the first layer projects each only once.
-                gates = dense(
-                    vectors if first else inputs, cells.GATES[cell] * self.size, "input", bias=True
-                )
-                gates = layers.spread(gates, places) if first else gates
-                return order(cells.recur(cell, order(gates), state))
+        def gates(depth: int) -> Tensor:
+            if depth == 0:  # most of a batch's tokens are repeats, and each is projected only once
+                return layers.spread(dense(vectors, width, "input", bias=True), places)
+            return dense(inputs, width, "input", bias=True)
 
         def mirror(steps: Tensor) -> Tensor:
             return tf.reverse_sequence(steps, lengths, seq_axis=0, batch_axis=1)
 
         histories = []
         for depth, state in enumerate(states):
-            histories.append(run(f"layer_{depth}", depth == 0, state))
-            outputs = histories[-1]
+            with v1.variable_scope(f"layer_{depth}"):
+                outputs = cells.recur(cell, gates(depth), state)
+            histories.append(outputs)
             if lengths is not None and self.settings.BIDIRECTIONAL:
-                outputs += run(f"mirror_{depth}", depth == 0, state, mirror)
-            if cell == "lstm":
-                outputs = outputs[:, :, : self.size]
-            outputs = self.dropout(outputs)
+                with v1.variable_scope(f"mirror_{depth}"):
+                    outputs += mirror(cells.recur(cell, mirror(gates(depth)), state))
+            outputs = self.dropout(outputs[:, :, : self.size] if cell == "lstm" else outputs)
             inputs = inputs + outputs if self.settings.RESIDUAL else outputs
         return inputs, histories
 
@@ -120,16 +121,12 @@ class Network:
         tokens = tf.gather(prompts, backwards, batch_dims=1)
         vectors, places = self.embed(tf.transpose(tokens), "encoder_embedding")
         zeros = tf.zeros([tf.size(lengths), self.state_size])
+        states = [zeros] * self.settings.NUM_LAYERS
         with v1.variable_scope("encoder"):
-            outputs, histories = self.stack(
-                vectors, places, [zeros] * self.settings.NUM_LAYERS, lengths
-            )
-            values = tf.transpose(outputs, [1, 0, 2])  # [batch, prompt, hidden]
-            keys = (
-                dense(values, self.size, "keys")
-                if self.settings.ATTENTION == "additive"
-                else values
-            )
+            outputs, histories = self.stack(vectors, places, states, lengths)
+            keys = values = tf.transpose(outputs, [1, 0, 2])  # [batch, prompt, hidden]
+            if self.settings.ATTENTION == "additive":
+                keys = dense(values, self.size, "keys")
         # The decoder starts from each layer's state at the last real token.
         last = tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1)
         states = [tf.gather_nd(history, last) for history in histories]
@@ -182,7 +179,7 @@ class Network:
         generated, copied = self.point(outputs, memory)
         copied = copied[:, 0]  # [batch, prompt]
         rows = tf.range(tf.shape(copied, tf.int64)[0])[:, None]
-        places = tf.stack([rows + 0 * memory.tokens, memory.tokens + 0 * rows], axis=2)
+        places = tf.stack([tf.broadcast_to(p, tf.shape(copied)) for p in (rows, memory.tokens)], 2)
         return tf.tensor_scatter_nd_add(chances * generated, places, copied)
 
     def unroll(self, inputs: Tensor, states: list[Tensor], memory: Memory) -> Tensor:
@@ -232,11 +229,13 @@ class Network:
 class ChatBotModel:
     """A network in a graph and a session of its own: it scores replies and decodes them."""
 
-    def __init__(self, settings: Settings, token_counts: np.ndarray, use_gpu: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, token_counts: np.ndarray, training: bool = False
+    ) -> None:
         self.settings = settings
         self.network = Network(settings, token_counts)
         self.graph = tf.Graph()
-        self.shards = Shards(self.graph, settings.BATCH_SIZE, use_gpu)
+        self.shards = Shards(self.graph, settings.BATCH_SIZE, training)
         self.session = self.shards.session
         with self.building():
             self.prompts = v1.placeholder(tf.int64, [None, None], "prompts")
@@ -296,7 +295,7 @@ class TrainableModel(ChatBotModel):
         self._seed = seed
         # A fixed divisor, not each batch's own length, weighs every token of the corpus alike.
         self._batch_tokens = token_counts.sum() / pairs * min(settings.BATCH_SIZE, pairs)
-        super().__init__(settings, token_counts, use_gpu=True)
+        super().__init__(settings, token_counts, training=True)
         self.session.run(self._initialize)
 
     def _build(self) -> None:

@@ -1,9 +1,11 @@
 """Times TensorBro from outside, through the commands that a user runs."""
 
+import fcntl
 import json
 import os
 import pty
 import statistics
+import struct
 import subprocess
 import sys
 import termios
@@ -55,7 +57,7 @@ class Terminal:
 
     def __init__(self, arguments: list[str]) -> None:
         self.ours, theirs = pty.openpty()
-        termios.tcsetwinsize(theirs, (24, 120))
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
         self.began = time.perf_counter()
         self.process = subprocess.Popen(arguments, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)

@@ -35,8 +35,11 @@ def digest(content: bytes) -> str:
 
 
 def file_digest(path: Path) -> str:
+    found = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(1 << 20):
+            found.update(block)
+    return found.hexdigest()
 
 
 @contextmanager
@@ -72,6 +75,6 @@ def locked(folder: Path, refusal: str, wait: float = 0) -> Iterator[None]:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
         except sqlite3.OperationalError as error:
-            busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+            busy = "locked" in str(error)
             raise UserError(refusal if busy else f"Cannot lock {folder}: {error}.") from None
         yield

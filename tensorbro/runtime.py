@@ -14,8 +14,9 @@ from tensorbro.cli import no_garbage_collection
 @contextmanager
 def _native_stderr_hidden() -> Iterator[None]:
     """Some of TensorFlow's banners obey no setting. Python's own messages still get through."""
+    # Log handlers keep hold of this stream, so it stays open.
+    stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
     with (
-        open(os.dup(2), "w", buffering=1, errors="backslashreplace") as stderr,
         open(os.devnull, "w") as nowhere,
         redirect_stderr(stderr if sys.stderr is sys.__stderr__ else sys.stderr),
     ):
@@ -28,9 +29,8 @@ def _native_stderr_hidden() -> Iterator[None]:
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # faster matrix products on every x86 CPU
-os.environ.setdefault(
-    "TF_OVERRIDE_GLOBAL_THREADPOOL", "1"
-)  # or a session's thread count is ignored
+# Without this, sessions share one thread pool and their own thread counts are ignored.
+os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 with _native_stderr_hidden(), no_garbage_collection():
     import tensorflow as tf
@@ -51,12 +51,11 @@ def gpus() -> list[Any]:
     return tf.config.list_physical_devices("GPU")
 
 
-def new_session(graph: Any, shards: int, use_gpu: bool) -> Any:
+def new_session(graph: Any, threads_per_op: int, use_gpu: bool) -> Any:
     options = v1.ConfigProto(
         allow_soft_placement=True,
         device_count={} if use_gpu else {"GPU": 0},
-        # Ops are shared between cores only where the shards leave many of them idle.
-        intra_op_parallelism_threads=1 if cores() < 2 * shards else cores(),
+        intra_op_parallelism_threads=threads_per_op,
         inter_op_parallelism_threads=cores(),
     )
     options.gpu_options.allow_growth = True

@@ -32,6 +32,7 @@ class Search:
     state: np.ndarray  # [1, ...]
     max_length: int
     no_repeat: int = 0  # no run of this many tokens comes twice in a reply; 0 allows all
+    banned_openings: tuple[int, ...] = ()  # tokens that no reply may start with
 
     def greedy(self) -> list[Hypothesis]:
         return self._grow(1, lambda chances, rows: chances.argmax(axis=1))
@@ -93,7 +94,7 @@ class Search:
         chances[:, [PAD, UNKNOWN, START]] = 0
         length = replies.shape[1]
         if length == 1:
-            chances[:, END] = 0
+            chances[:, [END, *self.banned_openings]] = 0
         if 0 < self.no_repeat < length:
             grams = np.lib.stride_tricks.sliding_window_view(replies, self.no_repeat, axis=1)
             tail = replies[:, None, length - self.no_repeat + 1 :]

@@ -27,10 +27,12 @@ Feed = dict[Tensor, Any]
 class Shards:
     """A session, and the threads that run it. A GPU takes each batch whole, as one shard."""
 
-    def __init__(self, graph: Any, batch_size: int, use_gpu: bool) -> None:
+    def __init__(self, graph: Any, batch_size: int, training: bool) -> None:
         most = min(runtime.cores(), batch_size // MIN_PAIRS, MAX_SHARDS)
-        self.count = 1 if use_gpu and runtime.gpus() else max(1, most)
-        self.session = runtime.new_session(graph, self.count, use_gpu)
+        self.count = 1 if training and runtime.gpus() else max(1, most)
+        # In training each shard has a core. A step of decoding is one product, worth sharing.
+        threads = 1 if training and self.count > 1 else min(runtime.cores(), MAX_SHARDS)
+        self.session = runtime.new_session(graph, threads, use_gpu=training)
         self._threads = ThreadPoolExecutor(self.count)
 
     def split(self, batch: Batch) -> list[Batch]:

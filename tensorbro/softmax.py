@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tensorbro.layers import MASKED
 from tensorbro.runtime import Tensor, tf
 
 TINY = 1e-30  # keeps a logarithm finite
+WIDTH_STEP = 64
 
 
 def sampling_chances(counts: np.ndarray, samples: int) -> np.ndarray:
@@ -36,7 +38,10 @@ def sample_candidates(
     ids, places = tf.unique(tf.concat([targets, sampled], axis=0))  # the targets come first
     places = places[: tf.size(targets)]
     is_sampled = tf.cast(tf.range(tf.size(ids)) > tf.reduce_max(places), tf.float32)
-    return ids, places, is_sampled * tf.gather(-np.log(chances).astype("float32"), ids)
+    correction = is_sampled * tf.gather(-np.log(chances).astype("float32"), ids)
+    # oneDNN compiles and keeps a softmax for each width, so the width is rounded up.
+    spare = [[0, -tf.size(ids) % WIDTH_STEP]]
+    return tf.pad(ids, spare), places, tf.pad(correction, spare, constant_values=MASKED)
 
 
 def probabilities(outputs: Tensor, table: Tensor, bias: Tensor, few: bool = False) -> Tensor:

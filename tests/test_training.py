@@ -97,7 +97,7 @@ def test_the_table_of_runs(tmp_path, toy):
         main(tmp_path, "--data", other, *TINY)
     assert snapshot(tmp_path) == before
 
-    main(tmp_path, "--minutes", 0.01, *TINY)
+    assert "LR=0.003, not 0.001" in main(tmp_path, "--minutes", 0.01, "--set", "LR=0.001", *TINY)
     assert history(tmp_path)[: len(first)] == first
     assert history(tmp_path)[-1]["seconds"] >= first[-1]["seconds"] + 0.6
     bits = valid_bits(tmp_path)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,8 +38,10 @@ class Generator:
         scale = CHARACTERS_PER_WORD if self.vocabulary.kind == "char" else 1
         longest = self.settings.BUCKETS[-1][1]
         search = Search(*self.model.start(prompt), longest, self.settings.NO_REPEAT * scale)
-        # Where the chosen way finds nothing fit to say, a wide beam usually does.
-        for way in (self.settings.DECODE, "wide"):
+        # Where a search finds nothing fit to say, the next must open in a way that is new.
+        used = (self.vocabulary.encode(turn)[:1] for turn in [turns[-1], *turns[-2::-2]])
+        banned = {token for opening in used for token in opening}
+        for way in (self.settings.DECODE, self.settings.DECODE, "beam"):
             found = {h: self._words(h) for h in self._candidates(search, way)}
             fit = {
                 hypothesis: words
@@ -51,6 +54,8 @@ class Generator:
                 )
                 confidence = math.exp(-_surprise(best))
                 return Reply(self.vocabulary.spelling.write(fit[best]), "seq2seq", confidence)
+            banned.update(token for hypothesis in found for token in hypothesis.ids[:1])
+            search = replace(search, banned_openings=tuple(banned))
         return None
 
     def prompt(self, turns: Sequence[str]) -> Ids:
@@ -77,9 +82,8 @@ class Generator:
         settings = self.settings
         if way == "greedy":
             return search.greedy()
-        if way in ("beam", "wide"):
-            size = settings.BEAM_SIZE + (RECENT_REPLIES if way == "wide" else 0)
-            return search.beam(size, settings.LENGTH_PENALTY)
+        if way == "beam":
+            return search.beam(settings.BEAM_SIZE, settings.LENGTH_PENALTY)
         count = settings.CANDIDATES if way == "rerank" else 1
         return search.sample(
             count, self._random, settings.TEMPERATURE, settings.TOP_K, settings.TOP_P
