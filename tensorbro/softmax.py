@@ -40,8 +40,9 @@ def sample_candidates(
     is_sampled = tf.cast(tf.range(tf.size(ids)) > tf.reduce_max(places), tf.float32)
     correction = is_sampled * tf.gather(-np.log(chances).astype("float32"), ids)
     # oneDNN compiles and keeps a softmax for each width, so the width is rounded up.
-    spare = [[0, -tf.size(ids) % WIDTH_STEP]]
-    return tf.pad(ids, spare), places, tf.pad(correction, spare, constant_values=MASKED)
+    spare = -tf.size(ids) % WIDTH_STEP
+    ids = tf.concat([ids, tf.zeros([spare], tf.int64)], axis=0)
+    return ids, places, tf.pad(correction, [[0, spare]], constant_values=MASKED)
 
 
 def probabilities(outputs: Tensor, table: Tensor, bias: Tensor, few: bool = False) -> Tensor:
