@@ -27,5 +27,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev,benchmarks,tensorboard]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,web,report,benchmarks,tensorboard]"
 	touch $@

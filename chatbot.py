@@ -1,37 +1,48 @@
-"""Trains TensorBro, talks to it, and scores it.
+"""Trains TensorBro, talks to it, and scores it. This file builds the parts and wires them up.
 
     python chatbot.py --mode train
     python chatbot.py --mode chat
-    python chatbot.py --mode eval
+    python chatbot.py --mode eval | duet | serve | submit
 
-What needs TensorFlow is imported where it is used, so that prompts and refusals come at once.
+What is slow to load is imported where it is used, so that prompts and refusals come at once.
 """
 
+import getpass
 import json
 import os
 import shlex
+import tempfile
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
+from itertools import chain, islice
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorbro import cli, corpora, evaluation, terminal
+from tensorbro import cli, evaluation, terminal
+from tensorbro import settings as settings_module
+from tensorbro.bot import Bot, hybrid_indexes, safety_filter
 from tensorbro.checkpoints import Run
+from tensorbro.commands import Session
 from tensorbro.console import say
 from tensorbro.conversation import Conversation, Transcript
+from tensorbro.corpora import feedback, finding
 from tensorbro.corpora.dialogue import Pair
+from tensorbro.duet import duet
 from tensorbro.errors import UserError
 from tensorbro.files import locked
+from tensorbro.plan import BUDGET, Plan
 from tensorbro.processed import Processed
-from tensorbro.responders import Loading
 from tensorbro.responders.generator import Generator
-from tensorbro.schedule import Progress, Schedule
+from tensorbro.schedule import Schedule
 from tensorbro.scoring import scored
 from tensorbro.settings import Settings
+from tensorbro.store import Store, user_key
 
 if TYPE_CHECKING or not __package__:
     import config
@@ -39,10 +50,11 @@ if TYPE_CHECKING or not __package__:
 else:  # installed, these four files are the package tensorbro.app
     from . import config, data
 
-# A checkpoint's own values of these win when it is loaded, and resuming needs them unchanged.
+# A checkpoint's own values of these win when it is loaded.
 FIXED = config.DATA_SETTINGS + config.NETWORK_SETTINGS
-BUDGET = {"MINUTES", "EPOCHS"}
 SMALL_CORPUS = 5000  # pairs
+REPORTED = 200  # conversations that the report's evaluation replies to
+MAX_SAMPLED = 2_000_000  # pairs that eval --data reads, to draw its sample from
 
 
 def _model_module() -> ModuleType:
@@ -57,16 +69,21 @@ def _model_module() -> ModuleType:
 
 
 def train(arguments: Namespace, settings: Settings) -> int:
-    """Starts, resumes, extends or refuses, by what the run's folder holds."""
+    """Starts, resumes, extends, fine-tunes or refuses, by what the run's folder holds."""
+    if arguments.distribute:
+        from tensorbro import replicas
+
+        if not replicas.is_chief():
+            return replicas.follow(_model_module().TrainableModel)
     run = Run(settings, arguments.run)
+    settings = settings if feedback.NAME in arguments.data else data.settings_from(arguments)
     busy = f"Another trainer is using {run.root}. Wait for it, or pick another --workspace."
     with locked(run.root, busy):
-        if not arguments.fresh:
-            run.read()
-        _check_same_settings(run, settings)
-        processed = data.prepare(settings, arguments.data, partial(_check_same_data, run))
-        batches, valid = data.TrainingSet(processed, settings), data.held_out(processed, "valid")
-        progress, schedule = _pick_up(run, arguments, Schedule.default(settings, batches.steps))
+        plan = Plan(arguments, settings, run, config)
+        processed = data.prepare(plan.settings, plan.sources, plan.check_data, plan.base)
+        plan.choose_speaker(processed.vocabulary)
+        batches, valid = _training_data(plan, processed)
+        progress, schedule = plan.pick_up(Schedule.default(batches.settings, batches.steps))
         if schedule.finished:
             say(
                 f"The run in {run.folder} has finished, at {progress.best:.3f} bits per character.",
@@ -76,88 +93,92 @@ def train(arguments: Namespace, settings: Settings) -> int:
 
         from tensorbro.training import Trainer
 
-        model = _model_to_train(run, settings, processed, batches, progress)
-        flags = _flags(arguments, processed.sources)
-        run.record |= {"settings": settings.values, "sources": processed.sources, "flags": flags}
+        model = _model_to_train(plan, processed, batches, progress.seed)
+        bot = Generator(
+            model, processed.vocabulary, None, plan.settings.SPEAKER, safety_filter(settings)
+        )
         say(f"Training for at most {schedule}. Ctrl-C saves and stops.")
-        trainer = Trainer(model, run, batches, valid, processed.vocabulary, progress, schedule)
-        if signal := trainer.train():
-            say(f"Stopped and saved. Resume with: {_command('train', run)} {flags}")
+        with closing(model):
+            signal = Trainer(model, run, batches, valid, bot, progress, schedule).train()
+        if signal:
+            say(f"Stopped and saved. Resume with: {_command('train', run)} {run.record['flags']}")
             return 128 + signal
+    if not run.record["task"]:
+        hybrid_indexes(run, settings)  # now, so that the first chat need not wait for them
     why = "Finished" if schedule.done >= 1 else "Stopped early, as validation no longer improved"
     say(f"{why}: {progress.best:.3f} bits per character. Talk to it with: {_command('chat', run)}")
-    if len(batches) < SMALL_CORPUS and settings.KEEP == "best":
+    if len(batches) < SMALL_CORPUS and plan.settings.KEEP == "best" and not plan.ancestor:
         say("A corpus this small talks better learned by heart: try --preset memorize --fresh.")
     return 0
 
 
-def _model_to_train(
-    run: Run,
-    settings: Settings,
-    processed: Processed,
-    batches: data.TrainingSet,
-    progress: Progress,
-) -> Any:
-    """The run's latest weights, or new ones in a new run."""
+def _training_data(plan: Plan, processed: Processed) -> tuple[data.TrainingSet, list[Pair]]:
+    """The batches, which carry the settings to train with, and the pairs to validate on."""
+    settings, valid = plan.settings, data.held_out(processed, "valid")
+    if not valid:
+        raise UserError(
+            "There is too little data: it takes one pair to learn from and another to validate on. "
+            "Add more, or add smalltalk to --data."
+        )
+    rehearses = bool(plan.ancestor) and processed.sources[0] == feedback.NAME
+    if rehearses:
+        rates = (np.array(settings.LR) * settings.LESSON_RATE).tolist()
+        settings = settings.but(LR=rates, EPOCHS=settings.LESSON_ROUNDS, PATIENCE=0, KEEP="last")
+    batches = data.TrainingSet(processed, settings)
+    if rehearses:
+        batches.rehearse()
+    if not batches.weights.any():
+        raise UserError(f"{settings.SPEAKER} says nothing in {', '.join(processed.sources)}.")
+    return batches, [pair for pair in valid if pair.speaker == settings.SPEAKER != ""] or valid
+
+
+def _model_to_train(plan: Plan, processed: Processed, batches: data.TrainingSet, seed: int) -> Any:
+    """The run's latest weights, a copy of its parent's, or new ones."""
     from tensorbro import runtime
 
-    say(runtime.describe_device())
+    run, parent, settings = plan.run, plan.parent, batches.settings
+    vocabulary = processed.vocabulary
+    say(runtime.describe_device(suggests_large=not plan.arguments.preset and not run.record))
     with cli.no_garbage_collection():
+        tokens = batches.reply_length * min(settings.BATCH_SIZE, len(batches))
         build = _model_module().TrainableModel
-        model = build(settings, batches.token_counts, len(batches), progress.seed)
+        if plan.arguments.distribute:
+            from tensorbro.replicas import Leader
+
+            build = partial(Leader, build)
+        model = build(settings, batches.token_counts, bool(vocabulary.voices), tokens, seed)
     if run.record:
         run.restore("latest", model.session, model.state_saver)
-        say(f"Resuming at step {progress.step:,}.")
-        if changed := _differences(run, settings, sorted(settings.values.keys() - BUDGET)):
+        say(f"Resuming at step {run.record['progress']['step']:,}.")
+        if changed := plan.differences(sorted(settings.values.keys() - BUDGET)):
             say(f"Settings have changed: until now it had {changed}.")
     else:
+        before = parent.record if parent else {}
+        if parent:
+            model.inherit(parent.weights())
+            say(f"Fine-tuning a copy of {parent.folder}.")
         if aside := run.move_aside():
             say(f"The old run is now --run {aside}.")
-        run.begin(processed.vocabulary, data=processed.fingerprint, context=batches.has_context)
+        run.begin(
+            vocabulary,
+            data=processed.fingerprint,
+            context=batches.has_context or before.get("context", False),
+            private=any(processed.manifest["private"]) or before.get("private", False),
+            parent=parent and str(parent.folder.resolve()),
+            read=processed.manifest["described"],
+            lineage=[*before["lineage"], before["read"]] if parent else [],
+            voices=vocabulary.voices,
+            task=_database(processed.sources[0], settings) if processed.manifest["task"] else None,
+        )
+    flags = plan.flags(processed.sources)
+    run.record |= {"settings": plan.settings.values, "sources": processed.sources, "flags": flags}
     return model
 
 
-def _pick_up(run: Run, arguments: Namespace, default: Schedule) -> tuple[Progress, Schedule]:
-    """Where the run stands, and the schedule to follow: its own, unless the flags set another."""
-    asked = (arguments.minutes, arguments.epochs)
-    wanted = Schedule(*asked) if any(asked) else default
-    if not run.record:
-        return Progress(seed=arguments.seed or 0), wanted
-    saved = dict(run.record["progress"])
-    own = Schedule(**saved.pop("schedule"))
-    keeps_own = not any(asked) or (asked == (own.minutes, own.epochs) and not own.finished)
-    return Progress(**saved), own if keeps_own else wanted
+def _database(source: str, settings: Settings) -> dict[str, Any]:
+    from tensorbro.tasks import corpus
 
-
-def _differences(run: Run, settings: Settings, names: Sequence[str]) -> str:
-    new = settings.values
-    old = new | run.record.get("settings", {})
-    return "; ".join(f"{n}={old[n]}, not {new[n]}" for n in names if old[n] != new[n])
-
-
-def _check_same_settings(run: Run, settings: Settings) -> None:
-    if changed := _differences(run, settings, FIXED):
-        raise _mismatch(run, f"has {changed}")
-
-
-def _check_same_data(run: Run, fingerprint: str, sources: list[str]) -> None:
-    if run.record.get("data", fingerprint) != fingerprint:
-        old, new = ", ".join(run.record["sources"]), ", ".join(sources)
-        difference = f"{old} before it changed" if old == new else f"{old}, not {new}"
-        raise _mismatch(run, f"was trained on other data: {difference}")
-
-
-def _mismatch(run: Run, difference: str) -> UserError:
-    return UserError(
-        f"The run in {run.folder} {difference}. (Its flags were: {run.record['flags']})\n"
-        "Use --run NAME to train a new one beside it, or --fresh to move it aside."
-    )
-
-
-def _flags(arguments: Namespace, sources: list[str]) -> str:
-    preset = ["--preset", arguments.preset] if arguments.preset else []
-    changes = [part for change in arguments.set for part in ("--set", change)]
-    return shlex.join(["--data", *sources, *preset, *changes])
+    return corpus.load(source, settings).database.to_json()
 
 
 def _command(mode: str, run: Run) -> str:
@@ -166,44 +187,136 @@ def _command(mode: str, run: Run) -> str:
     return shlex.join([*words, "--run", run.name] if run.name else words)
 
 
-# ---- Chat ----
+# ---- Talk ----
 
 
 def find_trained(settings: Settings, name: str | None = None) -> Run:
     run = Run(settings, name)
     if not run.read():
-        others = (
-            f"\nThese runs exist, for --run: {', '.join(run.others())}." if run.others() else ""
-        )
+        others = f" These runs exist, for --run: {', '.join(run.others())}." * bool(run.others())
         raise UserError(
-            f"No model is trained in {run.folder}. Train one: {_command('train', run)}{others}"
+            f"No model is trained in {run.folder}. Train one: {_command('train', run)}\n"
+            f"--bot eliza and --bot retrieval need no training.{others}"
         )
     return run
 
 
-def load_bot(run: Run, settings: Settings, seed: int | None = None) -> Generator:
+def load_generator(run: Run, settings: Settings, seed: int | None = None) -> Generator:
     """The run's best weights, on the CPU. Its architecture wins; how it decodes stays free."""
-    settings = settings.but(**{name: run.record["settings"][name] for name in FIXED})
+    settings = settings.but(**run.settings(settings).pick(FIXED))
     if not run.record["context"]:  # it has only ever seen lone prompts
         settings = settings.but(CONTEXT_TURNS=1)
     vocabulary = run.vocabulary()
     with cli.no_garbage_collection():
-        model = _model_module().ChatBotModel(settings, np.zeros(len(vocabulary)))
+        build = _model_module().ChatBotModel
+        model = build(settings, np.zeros(len(vocabulary)), bool(vocabulary.voices))
     run.restore("best", model.session, model.weights_saver)
-    return Generator(model, vocabulary, seed)
+    return Generator(model, vocabulary, seed, allows=safety_filter(settings))
+
+
+def make_bot(
+    kind: str, settings: Settings, name: str | None, sources: Sequence[str], seed: int | None
+) -> Bot:
+    if kind == "eliza":
+        return Bot(kind, settings, seed=seed)
+    if kind == "retrieval":
+        run = find_trained(settings, name) if settings.REPRESENTATION == "vectors" else None
+        found = data.retrieval_sources(sources, settings)
+        return Bot(kind, settings, run, sources=found, seed=seed)
+    if kind == "task" and not Run(settings, name).read().get("task"):
+        if sources or name:
+            raise UserError(
+                "This run was not trained on dialogues with a database. See docs/tasks.md."
+            )
+        return Bot(kind, settings, seed=seed)
+    trained = find_trained(settings, name)
+
+    def network() -> Generator:
+        generator = load_generator(trained, settings)
+        generator.respond(
+            ["hi"]
+        )  # a session's first run is slow, so it is spent while the user types
+        return generator
+
+    if trained.record["task"]:
+        from tensorbro.tasks import sequicity
+
+        seeker = partial(sequicity.Seeker, sequicity.live_database(trained, settings, sources))
+        return Bot("task", settings, trained, network, seed=seed, seeker=seeker)
+    return Bot(kind, settings, trained, network, seed=seed)
+
+
+def _bot_from(arguments: Namespace, settings: Settings) -> Bot:
+    return make_bot(arguments.bot, settings, arguments.run, arguments.data, arguments.seed)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "owner"
 
 
 def chat(arguments: Namespace, settings: Settings) -> int:
-    run = find_trained(settings, arguments.run)
-    transcript = Transcript(settings.folder("PROCESSED_PATH") / settings.OUTPUT_FILE)
-
-    def load() -> Generator:
-        bot = load_bot(run, settings, arguments.seed)
-        bot.respond(["hi"])  # a session's first run is slow, so it is spent while the user types
-        return bot
-
-    terminal.chat(Conversation(Loading(load), transcript))
+    bot = _bot_from(arguments, settings)
+    persona = bot.persona(arguments.persona)
+    terminal.chat(Session(bot, arguments.user or _login(), persona, Transcript.of(settings)))
     return 0
+
+
+def load(
+    workspace: str | Path = ".",
+    *,
+    bot: str = "hybrid",
+    run: str | None = None,
+    data: Sequence[str] | str = (),
+    user: str | None = None,
+    persona: str | None = None,
+    seed: int | None = None,
+    transcript: bool = False,
+    **changes: Any,
+) -> Conversation:
+    """A conversation with a workspace's bot. The arguments are the flags of --mode chat.
+
+    `changes` are settings, such as DECODE="beam". A mistake raises UserError.
+    """
+    if bot not in cli.BOTS:
+        raise UserError(f"There is no bot {bot!r}. Choose from: {', '.join(cli.BOTS)}.")
+    settings = settings_module.load(config, None, changes, Path(workspace).expanduser())
+    sources = [data] if isinstance(data, str | Path) else data
+    made = make_bot(bot, settings, run, [*map(str, sources)], seed)
+    log = Transcript.of(settings) if transcript else None
+    return made.conversation(user_key(user or _login()), made.persona(persona), log)
+
+
+def converse(arguments: Namespace, settings: Settings) -> int:
+    """--mode duet. What the two tell each other stays out of the users' memory."""
+    first = second = _bot_from(arguments, settings)
+    if arguments.other_bot or arguments.other_run:
+        kind, run = arguments.other_bot or arguments.bot, arguments.other_run or arguments.run
+        second = make_bot(kind, settings, run, arguments.data, arguments.seed)
+    sides = [
+        (first, first.persona(arguments.persona)),
+        (second, second.persona(arguments.other_persona)),
+    ]
+    names = [persona.name if persona else bot.kind for bot, persona in sides]
+    names = names if len(set(names)) == 2 else ["A", "B"]
+    with tempfile.TemporaryDirectory() as folder:
+        first.store = second.store = Store(Path(folder, "memory.db"))
+        responders = [bot.responder(str(i), persona) for i, (bot, persona) in enumerate(sides)]
+        for side, line in duet(
+            responders, arguments.opening, arguments.turns or 12, arguments.seed
+        ):
+            print(f"{names[side]}: {line}", flush=True)
+    return 0
+
+
+def serve(arguments: Namespace, settings: Settings) -> int:
+    with cli.extra("web"):
+        from tensorbro.web import server
+
+    bot = _bot_from(arguments, settings)
+    return server.serve(bot, bot.persona(arguments.persona), arguments)
 
 
 # ---- Eval ----
@@ -212,41 +325,74 @@ def chat(arguments: Namespace, settings: Settings) -> int:
 def evaluate(arguments: Namespace, settings: Settings) -> int:
     run = find_trained(settings, arguments.run)
     seed = arguments.seed or 0
-    random = np.random.default_rng(seed)
-    if arguments.data:
-        pairs = evaluation.sample(
-            _all_pairs(arguments.data, settings), settings.TESTSET_SIZE, random
+    if run.record["task"]:
+        from tensorbro.tasks import corpus, scores
+
+        task = corpus.load([*arguments.data, *run.record["sources"]][0], settings)
+        figures = scores.evaluate(
+            load_generator(run, settings, seed), task, arguments.split or "valid"
         )
+        print(json.dumps(figures) if arguments.json else scores.table(figures))
+        return 0
+    random = np.random.default_rng(seed)
+    if sources := arguments.data:
+        pairs = evaluation.sample(_all_pairs(sources, settings), settings.TESTSET_SIZE, random)
     else:
-        pairs = _held_out_pairs(arguments.split or "valid", run, settings)
+        sources, pairs = _held_out_pairs(arguments.split or "valid", run, settings)
     if not pairs:
         raise UserError("There are no pairs to score. Choose another --split or --data.")
-    figures = evaluation.evaluate(load_bot(run, settings, seed), pairs, random)
+    figures = evaluation.evaluate(load_generator(run, settings, seed), pairs, sources, random)
     print(json.dumps(figures) if arguments.json else evaluation.table(figures))
     return 0
 
 
 def _all_pairs(names: Sequence[str], settings: Settings) -> Sequence[Pair]:
-    sources = [corpora.find(name, settings.folder("DATA_PATH")) for name in names]
+    sources = enumerate([finding.find(name, settings) for name in names])
     with cli.no_garbage_collection():
-        dialogues = (dialogue for source in sources for dialogue in source.read(Counter()))
-        return scored(
-            [pair for dialogue in dialogues for pair in data.to_pairs(dialogue, Counter())]
+        found = (
+            data.to_pairs(d, Counter(), n) for n, source in sources for d in source.read(Counter())
         )
+        return scored(list(islice(chain.from_iterable(found), MAX_SAMPLED)))
 
 
-def _held_out_pairs(split: str, run: Run, settings: Settings) -> list[Pair]:
+def _held_out_pairs(split: str, run: Run, settings: Settings) -> tuple[list[str], list[Pair]]:
     processed = Processed(settings.folder("PROCESSED_PATH"))
     if not processed.is_whole():
         raise UserError(f"{processed.folder} is not prepared. Run data.py, or give --data SOURCE.")
     if processed.sources != run.record["sources"]:
         say(f"Scoring {', '.join(processed.sources)}, which this run was not trained on.")
-    return data.held_out(processed, split)
+    return processed.sources, data.held_out(processed, split)
+
+
+# ---- Hand in ----
+
+
+def submit(arguments: Namespace, settings: Settings) -> int:
+    with cli.extra("report"):
+        from tensorbro import report, submission
+
+    run = find_trained(settings, arguments.run)
+    generator = load_generator(run, settings, arguments.seed or 0)
+    processed, figures = Processed(settings.folder("PROCESSED_PATH")), {}
+    if processed.is_whole() and processed.sources == run.record["sources"]:
+        generator.settings = generator.settings.but(EVAL_SAMPLE=min(settings.EVAL_SAMPLE, REPORTED))
+        valid, random = data.held_out(processed, "valid"), np.random.default_rng(0)
+        figures = evaluation.evaluate(generator, valid, [], random)
+    page = report.page(run, settings, generator, figures)
+    say(*submission.write(Path(config.__file__).parent, run, settings, page))
+    return 0
 
 
 # ---- Command line ----
 
-MODES = {"train": train, "chat": chat, "eval": evaluate}
+MODES = {
+    "train": train,
+    "chat": chat,
+    "eval": evaluate,
+    "duet": converse,
+    "serve": serve,
+    "submit": submit,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

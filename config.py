@@ -6,7 +6,18 @@ which values are allowed. The constants are the default model; PRESETS, at the e
 
 from typing import Any, Literal
 
-from tensorbro.settings import Buckets, Count, Name, Number, Positive, Rates, Share, Switch, Whole
+from tensorbro.settings import (
+    Buckets,
+    Count,
+    Name,
+    Number,
+    Positive,
+    Rates,
+    Share,
+    Switch,
+    Text,
+    Whole,
+)
 
 # ---- Files, within the workspace ----
 
@@ -14,12 +25,14 @@ DATA_PATH: Name = "data"
 PROCESSED_PATH: Name = "processed"
 CPT_PATH: Name = "checkpoints"
 OUTPUT_FILE: Name = "output_convo.txt"  # inside PROCESSED_PATH
+MEMORY_FILE: Name = "memory.db"  # facts and lessons, inside DATA_PATH
 
 # ---- Data ----
 
 # Whole words learn fastest on a corpus of Cornell's size.
 TOKENS: Literal["word", "subword", "char"] = "word"
 THRESHOLD: Count = 2  # a word seen fewer times than this is unknown
+MAX_VOCAB: Count = 50_000  # past this many tokens, the rarest words are unknown too
 SUBWORDS: Count = 8000  # the most pieces that subword tokens may have
 TESTSET_SIZE: Count = 2000  # pairs of each source for test, and as many again for validation
 CONTEXT_TURNS: Count = 3  # turns that the encoder reads, the prompt included
@@ -27,6 +40,9 @@ CONTEXT_TOKENS: Count = 40  # earlier turns fill the encoder's input up to this 
 # The longest (prompt, reply) of each bucket, in tokens. Longer pairs are not trained on. Few are
 # needed, as batches are also sorted by length within a bucket.
 BUCKETS: Buckets = [(16, 16), (40, 32), (72, 72)]
+# Up to this many speakers get a voice of their own, if they have this share of a source's replies.
+VOICES: Whole = 32
+VOICE_SHARE: Share = 0.005
 
 # ---- Network ----
 
@@ -63,12 +79,20 @@ AVERAGE: Share = 0.1
 # This share of pairs is trained without its prompt. It teaches the network how likely a reply is
 # on its own, which reranking needs.
 BLANK_PROMPTS: Share = 0.05
+VOICE_DROPOUT: Share = 0.1  # of replies, trained without their voice: for chat with no persona
+SPEAKER: Text = ""  # train only on this voice's replies; --persona sets it
+CPU_REPLICAS: Count = 1  # logical devices that --distribute makes of a machine with no GPU
 FEED_PREVIOUS: Switch = False  # train on the decoder's own guesses, not the true previous tokens
 # Without --epochs or --minutes, training ends at whichever of these two comes first.
 EPOCHS: Positive = 10
 MINUTES: Positive = 25
 PATIENCE: Whole = 4  # validations without a gain before stopping early; 0 never stops
 KEEP: Literal["best", "last"] = "best"  # which validation's weights chat uses
+# --data feedback trains in short rounds, at a share of LR. A round has each lesson, and at least
+# this many pairs drawn from the run's own corpora, so that the network does not forget them.
+LESSON_ROUNDS: Count = 40
+LESSON_RATE: Positive = 0.2
+REPLAYED_PAIRS: Count = 500
 
 # ---- Replies ----
 
@@ -84,6 +108,20 @@ MMI_WEIGHT: Number = 1.0  # how much rerank marks down a reply that would fit an
 # The most, in nats, that rerank credits a word for being copied. Unbounded, an echo always wins.
 COPY_CREDIT: Number = 0.5
 EVAL_SAMPLE: Count = 1000  # conversations that --mode eval replies to
+
+# ---- The other responders ----
+
+SAFETY: Switch = True  # no slurs or obscenities, and real help for someone who may harm themselves
+ELIZA_SCRIPT: Text = ""  # a script in the 1966 format; empty is TensorBro's own
+REPRESENTATION: Literal["tfidf", "vectors"] = "tfidf"  # vectors: the trained model's word vectors
+SIMILARITY: Literal["cosine", "jaccard", "euclidean", "pearson"] = "cosine"
+NGRAMS: Count = 2  # the longest run of words that retrieval counts as a term
+MIN_SIMILARITY: Share = 0.4  # below this, --bot retrieval declines
+SURE_SIMILARITY: Share = 0.8  # from this, the hybrid answers from smalltalk without the network
+INDEX_SIZE: Count = 500_000  # the most pairs that retrieval indexes
+RECITE_PRIVATE: Switch = False  # let --bot retrieval answer with the lines of private chats
+DOMAINS: Text = "reminders,bus"  # tasks: these two, or paths of TOML files, with commas between
+TIMETABLE: Text = ""  # the bus domain's CSV file; empty is an invented sample
 
 # ---- Presets ----
 
@@ -127,6 +165,33 @@ PRESETS: dict[str, dict[str, Any]] = {
         "CLIP_BY": "value",
         "BUCKETS": [(10, 12), (20, 22)],  # longer pairs would take gigabytes at this width
     },
+    # For a GPU and millions of pairs.
+    "large": {
+        "NUM_LAYERS": 2,
+        "HIDDEN_SIZE": 1024,
+        "BATCH_SIZE": 512,
+        "NUM_SAMPLES": 4096,
+        "LR": 0.001,
+        "WEIGHT_DECAY": 0.1,
+        "THRESHOLD": 3,
+        "MINUTES": 180,
+    },
+    # Chosen by itself for dialogues that come with a database.
+    "task": {
+        "CONTEXT_TURNS": 1,
+        "BUCKETS": [(50, 20), (110, 60)],
+        "HIDDEN_SIZE": 128,
+        "BIDIRECTIONAL": True,
+        "BATCH_SIZE": 64,
+        "DROPOUT": 0.25,
+        "WORD_DROPOUT": 0.05,
+        "BLANK_PROMPTS": 0.0,
+        "VOICE_DROPOUT": 0.0,
+        "VOICE_SHARE": 0.0,
+        "EPOCHS": 25,
+        "MINUTES": 4.5,
+        "PATIENCE": 0,
+    },
     "subword": {"TOKENS": "subword"},
     "char": {
         "TOKENS": "char",
@@ -153,7 +218,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 # What processed/ depends on, and what a checkpoint's weights depend on besides.
 DATA_SETTINGS = (
-    "TOKENS", "THRESHOLD", "SUBWORDS", "TESTSET_SIZE", "CONTEXT_TURNS", "CONTEXT_TOKENS", "BUCKETS",
+    "TOKENS", "THRESHOLD", "MAX_VOCAB", "SUBWORDS", "TESTSET_SIZE", "CONTEXT_TURNS",
+    "CONTEXT_TOKENS", "BUCKETS", "VOICES", "VOICE_SHARE",
 )  # fmt: skip
 NETWORK_SETTINGS = (
     "CELL", "NUM_LAYERS", "HIDDEN_SIZE", "BIDIRECTIONAL", "ATTENTION", "INPUT_FEEDING", "RESIDUAL",

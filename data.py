@@ -6,23 +6,30 @@
 import hashlib
 import json
 import math
+from argparse import Namespace
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorbro import cli, corpora
+from tensorbro import cli
 from tensorbro.console import say
-from tensorbro.corpora import aligned
+from tensorbro.corpora import feedback, finding
+from tensorbro.corpora.aligned import SIDES, SPLITS
 from tensorbro.corpora.dialogue import Dialogue, Pair, Source
 from tensorbro.errors import UserError
-from tensorbro.files import digest, file_digest, locked
-from tensorbro.processed import Processed
+from tensorbro.files import digest, file_stamp, locked, write_json
+from tensorbro.processed import Processed, Staging
 from tensorbro.scoring import scored
 from tensorbro.sequences import Batch, Rows
 from tensorbro.settings import Settings
+from tensorbro.spelling import Census
+from tensorbro.spool import Spool
+from tensorbro.tally import Tally
 from tensorbro.text import MAX_UTTERANCE, clean, tokenize
 from tensorbro.vocabulary import BLANK, END, START, UNKNOWN, Vocabulary
 
@@ -34,14 +41,15 @@ else:  # installed, these four files are the package tensorbro.app
 HELD_OUT_SHARE = 0.05  # the most of a source that goes to validation, and again to test
 LONG_BUCKET = 128  # tokens a pair; longer buckets get smaller batches, which bounds memory
 KEPT_TURNS = 8  # how much of a conversation is stored beside each held-out pair
-
-Splits = dict[str, list[Pair]]
+LONG_CONVERSATION = 50  # pairs; a longer one is dealt to the splits in pieces
+LESSON_COPIES = 2  # in a round
+TRAIN, VALID, TEST, DROPPED = range(4)
 
 
 # ---- Dialogues to pairs ----
 
 
-def to_pairs(dialogue: Dialogue, dropped: Counter[str]) -> list[Pair]:
+def to_pairs(dialogue: Dialogue, dropped: Counter[str], source: int = 0) -> list[Pair]:
     """Each turn as a reply to the turns before it."""
     pairs = []
     turns: tuple[str, ...] = ()
@@ -51,10 +59,11 @@ def to_pairs(dialogue: Dialogue, dropped: Counter[str]) -> list[Pair]:
         text = "" if too_long else clean(turn.text)
         if not text:
             flaw = "too long" if too_long else "empty or missing utterance"
-        if text and turns:
-            pairs.append(Pair(turns, text))
-        elif index:
-            dropped[str(flaw)] += 1
+        if index >= dialogue.context:
+            if text and turns:
+                pairs.append(Pair(turns, text, turn.speaker, source))
+            else:
+                dropped[str(flaw)] += 1
         turns = (*turns[1 - KEPT_TURNS :], text) if text else ()
     return pairs
 
@@ -62,154 +71,148 @@ def to_pairs(dialogue: Dialogue, dropped: Counter[str]) -> list[Pair]:
 # ---- Pairs to splits ----
 
 
-def split_source(dialogues: Iterable[Dialogue], size: int, dropped: Counter[str]) -> Splits:
-    """Deals whole conversations to train, valid and test, by a hash of their content.
+def split_sources(sources: Sequence[Source], spool: Spool, size: int, tally: Tally) -> np.ndarray:
+    """Spools every pair, and gives the split of each.
 
-    A conversation keeps its place whatever the seed, the order or the other sources are.
+    Whole conversations are dealt by a hash of their content, so one keeps its place whatever the
+    seed, the order or the other sources are.
     """
-    splits: Splits = {name: [] for name in aligned.SPLITS}
-    free = []
-    for dialogue in dialogues:
-        if pairs := to_pairs(dialogue, dropped):
-            if dialogue.split:
-                splits[dialogue.split] += pairs
-            else:
-                free.append((_position(pairs), pairs))
-    share = min(HELD_OUT_SHARE, size / max(1, sum(len(pairs) for _, pairs in free)))
-    valid_below = 0 if splits["valid"] else share
-    test_above = 1 if splits["test"] else 1 - share
-    for position, pairs in free:
-        held_out = "valid" if position < valid_below else "test" if position > test_above else None
-        splits[held_out or "train"] += pairs
-    return splits
-
-
-def _position(pairs: list[Pair]) -> float:
-    text = "\n".join([pairs[0].prompt, *(pair.reply for pair in pairs)]).lower()
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=6).digest()) / 2**48
-
-
-def deduplicate(splits: Splits, dropped: Counter[str]) -> None:
-    """Keeps the first of the pairs that tokenize alike. Training comes first, so it keeps its."""
-    seen = set()
     tokenized = lru_cache(maxsize=2)(lambda text: " ".join(tokenize(text)))
-    for name, pairs in splits.items():
-        splits[name] = []
-        for pair in pairs:
-            key = (tokenized(pair.prompt), tokenized(pair.reply))
-            if key in seen:
-                dropped["duplicate"] += 1
-            else:
-                seen.add(key)
-                splits[name].append(pair)
+    keys, positions, splits = array("q"), array("d"), []
+    for number, source in enumerate(sources):
+        given = array("b")  # the split that the source itself names, or -1
+        for dialogue in source.read(tally.flaws):
+            pairs = to_pairs(dialogue, tally.dropped, number)
+            spool.add(pairs)
+            keys.extend([hash((tokenized(pair.prompt), tokenized(pair.reply))) for pair in pairs])
+            given.extend([SPLITS.index(dialogue.split) if dialogue.split else -1] * len(pairs))
+            for start in range(0, len(pairs), LONG_CONVERSATION):
+                piece = pairs[start : start + LONG_CONVERSATION]
+                position = math.inf if dialogue.split else _position(piece, dialogue.thread)
+                positions.extend([position] * len(piece))
+        if not given:
+            raise source.no_pairs()
+        splits.append(_deal(np.array(given), np.array(positions[-len(given) :]), size))
+    dealt = deduplicate(np.concatenate(splits), np.array(keys))
+    tally.dropped["duplicate"] += int(np.sum(dealt == DROPPED))
+    return fill_held_out(dealt, np.array(positions))
 
 
-def fill_held_out(splits: Splits) -> None:
-    """In a tiny corpus the hash may leave a held-out set empty; it then takes one conversation."""
-    for name in ("valid", "test"):
-        if splits[name]:
-            continue
-        conversations: list[list[Pair]] = []
-        for pair in splits["train"]:
-            if len(pair.turns) == 1 or not conversations:
-                conversations.append([])
-            conversations[-1].append(pair)
+def _position(pairs: list[Pair], thread: str) -> float:
+    text = thread or "\n".join([pairs[0].prompt, *(pair.reply for pair in pairs)]).lower()
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=6).digest(), "big") / 2**48
+
+
+def _deal(given: np.ndarray, positions: np.ndarray, size: int) -> np.ndarray:
+    share = min(HELD_OUT_SHARE, size / max(1, int(np.sum(given < 0))))
+    valid_below = 0 if VALID in given else share
+    test_above = 1 if TEST in given else 1 - share
+    _, conversations, sizes = np.unique(positions, return_inverse=True, return_counts=True)
+    too_big = sizes[conversations] > max(1, 2 * HELD_OUT_SHARE * len(given))  # for a tiny source
+    choices = [given >= 0, too_big, positions < valid_below, positions > test_above]
+    return np.select(choices, [given, TRAIN, VALID, TEST], TRAIN).astype(np.int8)
+
+
+def deduplicate(splits: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Keeps the first of the pairs that tokenize alike. Training comes first, so it keeps its."""
+    order = np.argsort(splits, kind="stable")
+    firsts = order[np.unique(keys[order], return_index=True)[1]]
+    kept = np.full_like(splits, DROPPED)
+    kept[firsts] = splits[firsts]
+    return kept
+
+
+def fill_held_out(splits: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """In a tiny corpus the hash may leave a held-out set empty. It then takes the shortest
+    conversation; of a lone conversation, validation takes the last pair."""
+    if TRAIN not in splits:
+        splits[(splits != DROPPED) & np.isfinite(positions)] = TRAIN
+    for split in (split for split in (VALID, TEST) if split not in splits):
+        rows = np.flatnonzero((splits == TRAIN) & np.isfinite(positions))
+        conversations, sizes = np.unique(positions[rows], return_counts=True)
         if len(conversations) > 1:
-            splits[name] = min(conversations, key=_position)
-            splits["train"] = [pair for pair in splits["train"] if pair not in splits[name]]
-
-
-def read_splits(
-    sources: Sequence[Source], settings: Settings, dropped: Counter[str], flaws: Counter[str]
-) -> Splits:
-    splits: Splits = {name: [] for name in aligned.SPLITS}
-    for source in sources:
-        found = split_source(source.read(flaws), settings.TESTSET_SIZE, dropped)
-        if not any(found.values()):
-            raise UserError(f"{source.name} holds no prompt with a reply. Are its files empty?")
-        for name, pairs in found.items():
-            splits[name] += pairs
-    deduplicate(splits, dropped)
-    fill_held_out(splits)
-    if not splits["train"] or not splits["valid"]:
-        raise UserError(
-            "There is too little data: it takes two different conversations, one to learn from "
-            "and one to validate on. Add more, or add --data smalltalk."
-        )
+            splits[rows[positions[rows] == conversations[sizes.argmin()]]] = split
+        elif len(rows) > 1 and split == VALID:
+            splits[rows[-1]] = split
     return splits
 
 
 # ---- Splits to files ----
 
 
-def encode_split(
-    name: str, pairs: list[Pair], vocabulary: Vocabulary, settings: Settings, dropped: Counter[str]
-) -> tuple[dict[str, str], Rows, Rows]:
-    """A split's text files and id files, without the pairs that are too long to use."""
+def learn_vocabulary(
+    blocks: Iterator[list[Pair]], census: Census, settings: Settings, base: Vocabulary | None
+) -> Vocabulary:
+    """From the training pairs, or grown from `base`. The main speakers get a voice each."""
+    lines, totals = Counter[tuple[int, str]](), Counter[int]()
+    for pairs in blocks:
+        # A turn in mid-conversation is one pair's reply and the next one's prompt. It counts once.
+        census.add([p.prompt for p in pairs if len(p.turns) == 1] + [p.reply for p in pairs])
+        totals.update(pair.source for pair in pairs)
+        lines.update((pair.source, pair.speaker) for pair in pairs if pair.speaker)
+        lines = Counter(dict(lines.most_common(100_000))) if len(lines) > 200_000 else lines
+    voices = [
+        speaker
+        for (source, speaker), count in lines.most_common()
+        if count >= max(2, settings.VOICE_SHARE * totals[source])
+    ]
+    return Vocabulary.learn(census, settings, voices[: settings.VOICES], base)
+
+
+def write_pairs(
+    split: str, pairs: list[Pair], vocabulary: Vocabulary, settings: Settings, staging: Staging
+) -> tuple[list[Pair], Rows, Rows]:
+    """Adds to a split's text files and id files. Gives the pairs that were not too long."""
     prompt_limit, reply_limit = settings.BUCKETS[-1]
-    always = set() if name == "train" else set(scored(pairs))
+    always = set() if split == "train" else set(scored(pairs))
     kept, prompts, replies = [], [], []
     for pair in pairs:
         prompt = vocabulary.encode_turns(pair.turns, settings)
         reply = [START, *vocabulary.encode(pair.reply), END]
-        fits = len(prompt) <= prompt_limit and len(reply) <= reply_limit
-        if fits or pair in always:
+        if (len(prompt) <= prompt_limit and len(reply) <= reply_limit) or pair in always:
             kept.append(pair)
             prompts.append(prompt)
             replies.append(reply)
-        else:
-            dropped["too long"] += 1
-    numerals = [str(index) for index in range(len(vocabulary))]
-    files = {
-        f"{name}.enc": _lines(pair.prompt for pair in kept),
-        f"{name}.dec": _lines(pair.reply for pair in kept),
-        f"{name}_ids.enc": _lines(" ".join([numerals[i] for i in row]) for row in prompts),
-        f"{name}_ids.dec": _lines(" ".join([numerals[i] for i in row]) for row in replies),
-    }
-    if name != "train":
-        files[f"{name}.context"] = _lines("\t".join(pair.turns[:-1]) for pair in kept)
-    return files, Rows.of(prompts), Rows.of(replies)
+    staging.add_lines(f"{split}.enc", (pair.prompt for pair in kept))
+    staging.add_lines(f"{split}.dec", (pair.reply for pair in kept))
+    numerals, sides = vocabulary.numerals, [Rows.of(prompts), Rows.of(replies)]
+    for side, rows in zip(SIDES, (prompts, replies), strict=True):
+        staging.add_lines(f"{split}_ids.{side}", (" ".join([numerals[i] for i in r]) for r in rows))
+    if split == "train":
+        about = [[p.source for p in kept], [vocabulary.voice(p.speaker) for p in kept]]
+        staging.add_array("train.enc.bin", sides[0].ids)
+        staging.add_array("train.dec.bin", sides[1].ids)
+        staging.add_array("train.pairs.bin", np.transpose([*(s.lengths for s in sides), *about]))
+    else:
+        context = (json.dumps([p.turns[:-1], p.speaker, p.source]) for p in kept)
+        staging.add_lines(f"{split}.context", context)
+    return kept, sides[0], sides[1]
 
 
-def _lines(lines: Iterable[str]) -> str:
-    return "\n".join([*lines, ""])
-
-
-def build(sources: Sequence[Source], settings: Settings) -> tuple[dict[str, str], list[str]]:
-    """The content of every file in processed/, and a report on it."""
-    dropped: Counter[str] = Counter()
-    flaws: Counter[str] = Counter()
-    splits = read_splits(sources, settings, dropped, flaws)
-    # A turn in mid-conversation is one pair's reply and the next one's prompt. It counts once.
-    utterances = [pair.prompt for pair in splits["train"] if len(pair.turns) == 1]
-    vocabulary = Vocabulary.learn(utterances + [pair.reply for pair in splits["train"]], settings)
-    files = {f"vocab.{side}": _lines(vocabulary.tokens) for side in aligned.SIDES}
-    files["vocab.json"] = json.dumps(vocabulary.to_json())
-    rows = {}
-    for name, pairs in splits.items():
-        split_files, *rows[name] = encode_split(name, pairs, vocabulary, settings, dropped)
-        files |= split_files
-    prompts, replies = rows["train"]
-    if not len(prompts):
+def build(
+    sources: Sequence[Source], settings: Settings, staging: Staging, base: Vocabulary | None
+) -> list[str]:
+    """Writes every file of processed/ to the staging folder, and gives a report on them."""
+    tally, spool = Tally(sources, settings.BUCKETS), Spool(staging.folder)
+    splits = split_sources(sources, spool, settings.TESTSET_SIZE, tally)
+    census = Census()
+    if sources[0].name == feedback.NAME:  # a lesson's words are known, however rare
+        lessons = (turn.text for lesson in sources[0].read(Counter()) for turn in lesson.turns)
+        census.add([*map(clean, lessons)] * settings.THRESHOLD)
+    vocabulary = learn_vocabulary(spool.blocks(splits == TRAIN), census, settings, base)
+    for side in SIDES:
+        staging.add_lines(f"vocab.{side}", vocabulary.tokens)
+    staging.add_lines("vocab.json", [json.dumps(vocabulary.to_json())])
+    for number, split in enumerate(SPLITS):
+        for pairs in spool.blocks(splits == number):
+            kept, prompts, replies = write_pairs(split, pairs, vocabulary, settings, staging)
+            tally.dropped["too long"] += len(pairs) - len(kept)
+            tally.add(split, kept, replies.ids, bucket_of(prompts, replies, settings))
+    if not tally.kept["train"]:
         raise UserError(
             f"Every pair is longer than the buckets, {settings.BUCKETS}. Raise BUCKETS."
         )
-    counts = np.bincount(bucket_of(prompts, replies, settings), minlength=len(settings.BUCKETS))
-    by_bucket = {str(tuple(size)): n for size, n in zip(settings.BUCKETS, counts, strict=True)}
-    unknown = [f"{np.mean(rows[s][1].ids == UNKNOWN):.2%} in {s}" for s in ("train", "valid")]
-    report = [
-        "Pairs kept:     " + _tally({name: len(sides[0]) for name, sides in rows.items()}),
-        "Pairs dropped:  " + _tally(+dropped),
-        *(["Passed over:    " + _tally(+flaws)] if +flaws else []),
-        "Buckets:        " + _tally(by_bucket),
-        f"Vocabulary:     {len(vocabulary):,} {settings.TOKENS} tokens",
-        "Unknown rate:   " + ", ".join(unknown),
-    ]
-    return files, report
-
-
-def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"
+    return tally.report(vocabulary)
 
 
 def choose_sources(names: Sequence[str], processed: Processed, settings: Settings) -> list[Source]:
@@ -219,31 +222,70 @@ def choose_sources(names: Sequence[str], processed: Processed, settings: Setting
     if not names:
         is_new = own and own != processed.manifest["own"]
         names = [here] if is_new else [name for name in processed.sources if own or name != here]
-    sources = [corpora.find(name, settings.folder("DATA_PATH")) for name in names or ["cornell"]]
-    if not own and here in [source.name for source in sources]:
-        raise UserError(f"{here} holds only what data.py wrote. Leave out --data to use that.")
-    own_splits = [s for s in aligned.SPLITS if f"{s}.enc" in own or f"{s}.dec" in own]
-    return [aligned.source(processed.folder, own_splits) if s.name == here else s for s in sources]
+    sources: dict[str, Source] = {}
+    # Of two copies of a pair the first is kept, and a lesson must keep its weight.
+    for name in sorted(names or ["cornell"], key=lambda name: name != feedback.NAME):
+        if Path(name).resolve() != Path(here):
+            source = finding.find(name, settings)
+        elif own:
+            source = finding.of_files(Path(here), [Path(here, name) for name in own], settings)
+        else:
+            raise UserError(f"{here} holds only what data.py wrote. Leave out --data to use that.")
+        sources[source.name] = source
+    return list(sources.values())
+
+
+def settings_from(arguments: Namespace) -> Settings:
+    """The command's settings. Dialogues that come with a database bring their own preset."""
+    settings = cli.settings_from(arguments, config)
+    if not arguments.preset:
+        sources = choose_sources(
+            arguments.data, Processed(settings.folder("PROCESSED_PATH")), settings
+        )
+        if any(source.is_task for source in sources):
+            if len(sources) > 1:
+                raise UserError("Dialogues that come with a database cannot be mixed with others.")
+            arguments.preset = "task"
+            return cli.settings_from(arguments, config)
+    return settings
+
+
+def retrieval_sources(names: Sequence[str], settings: Settings) -> list[Source]:
+    """As for training, except that a workspace with nothing prepared keeps its last help desk."""
+    processed = Processed(settings.folder("PROCESSED_PATH"))
+    note = processed.folder / "retrieval.json"
+    if not (names or processed.sources or processed.own_files()) and note.exists():
+        names = json.loads(note.read_bytes())
+    sources = choose_sources(names, processed, settings)
+    write_json(note, [source.spec for source in sources])
+    return sources
 
 
 def prepare(
     settings: Settings,
     names: Sequence[str] = (),
     check: Callable[[str, list[str]], None] = lambda fingerprint, sources: None,
+    base: Vocabulary | None = None,
 ) -> Processed:
     """Brings processed/ up to date, which costs next to nothing if it already is.
 
     `check` sees the training data's fingerprint and sources, and can raise before any is written.
+    `base` is the vocabulary of a model that is to be fine-tuned.
     """
     folder = settings.folder("PROCESSED_PATH")
     with locked(folder, f"Another command is still preparing {folder}.", wait=600):
         processed = Processed(folder)
         sources = choose_sources(names, processed, settings)
-        names = [source.name for source in sources]
-        recipe = {
+        names = [source.spec for source in sources]
+        recipe: dict[str, Any] = {
             "sources": ["." if name == str(folder.resolve()) else name for name in names],
-            "inputs": [file_digest(path) for source in sources for path in source.files],
+            "weights": [source.weight for source in sources],
+            "private": [source.private for source in sources],
+            "described": [source.description for source in sources],
+            "task": sources[0].is_task,
+            "inputs": [[source.stamp, *map(file_stamp, source.files)] for source in sources],
             "settings": settings.pick(config.DATA_SETTINGS),
+            "base": base and digest("\n".join(base.tokens).encode()),
             "own": processed.own_files(),
         }
         if recipe.items() <= processed.manifest.items() and processed.is_whole():
@@ -251,22 +293,22 @@ def prepare(
             say(f"{folder} is up to date with {', '.join(names)}.")
         else:
             say(f"Preparing {', '.join(names)} ...")
-            with cli.no_garbage_collection():
-                files, report = build(sources, settings)
-            trained_on = ("vocab.dec", "train_ids.enc", "train_ids.dec")
-            fingerprint = digest("\n".join(files[name] for name in trained_on).encode())
-            check(fingerprint, names)
-            processed.write(files, **recipe, fingerprint=fingerprint, report=report)
+            with cli.no_garbage_collection(), Staging(folder) as staging:
+                report = build(sources, settings, staging, base)
+                fingerprint = staging.fingerprint(recipe["weights"])
+                check(fingerprint, names)
+                processed.write(staging, **recipe, fingerprint=fingerprint, report=report)
         say(*processed.manifest["report"])
         return processed
 
 
 def held_out(processed: Processed, split: str) -> list[Pair]:
     """The pairs of the valid or the test split, each with its conversation."""
-    columns = [processed.lines(f"{split}.{side}") for side in ("context", "enc", "dec")]
+    prompts, replies = (processed.lines(f"{split}.{side}") for side in SIDES)
+    contexts = map(json.loads, processed.lines(f"{split}.context"))
     return [
-        Pair((*filter(None, context.split("\t")), prompt), reply)
-        for context, prompt, reply in zip(*columns, strict=True)
+        Pair((*before, prompt), reply, *about)
+        for prompt, reply, (before, *about) in zip(prompts, replies, contexts, strict=True)
     ]
 
 
@@ -283,47 +325,80 @@ def bucket_of(prompts: Rows, replies: Rows, settings: Settings) -> np.ndarray:
 
 
 class TrainingSet:
-    """The training pairs, dealt into batches anew for each epoch."""
+    """The training pairs, mapped from disk and dealt into batches anew for each epoch."""
 
     def __init__(self, processed: Processed, settings: Settings) -> None:
         self.settings = settings
-        self.prompts = Rows.parse(processed.path("train_ids.enc").read_text())
-        self.replies = Rows.parse(processed.path("train_ids.dec").read_text())
-        self.token_counts = np.bincount(self.replies.ids, minlength=len(processed.vocabulary))
+        *lengths, self.sources, self.voices = processed.array("train.pairs.bin").reshape(-1, 4).T
+        self.prompts = Rows(processed.array("train.enc.bin"), lengths[0])
+        self.replies = Rows(processed.array("train.dec.bin"), lengths[1])
+        self.token_counts = self.replies.counts(len(processed.vocabulary))
         self.token_counts[START] = 0
-        self.has_context = END in self.prompts.ids
-        self.steps = math.ceil(len(self) / settings.BATCH_SIZE)  # in an epoch, roughly
+        self.has_context = bool(self.prompts.counts(len(processed.vocabulary))[END])
+        self.reply_length = self.token_counts.sum() / len(self.replies)
+        # How often each pair comes in an epoch, on average.
+        self.weights = np.array(processed.manifest["weights"])[self.sources]
+        if settings.SPEAKER:
+            self.weights *= self.voices == processed.vocabulary.voice(settings.SPEAKER)
+
+    def rehearse(self) -> None:
+        """Makes an epoch one round: the first source's lessons, and a draw from the rest."""
+        is_lesson = self.sources == 0
+        replayed = max(self.settings.REPLAYED_PAIRS, 4 * LESSON_COPIES * int(is_lesson.sum()))
+        scale = replayed / max(1, self.weights[~is_lesson].sum())
+        self.weights = np.where(is_lesson, LESSON_COPIES, self.weights * scale)
 
     def __len__(self) -> int:
-        return len(self.prompts)
+        return max(1, round(self.weights.sum()))
+
+    @property
+    def steps(self) -> int:
+        """In an epoch, roughly."""
+        return math.ceil(len(self) / self.settings.BATCH_SIZE)
 
     def epoch(self, random: np.random.Generator, skip: int = 0) -> Iterator[Batch]:
-        """Every pair once. A batch holds pairs of like length, so little of it is padding."""
-        buckets = bucket_of(self.prompts, self.replies, self.settings)
-        blank = random.random(len(self)) < self.settings.BLANK_PROMPTS
+        """A batch holds pairs of like length, so little of it is padding."""
+        settings = self.settings
+        times = (self.weights + random.random(len(self.weights))).astype(int)
+        drawn = np.repeat(np.arange(len(times)), times)
+        buckets = bucket_of(self.prompts, self.replies, settings)[drawn]
+        blank = random.random(len(drawn)) < settings.BLANK_PROMPTS
         # Replies within 3% of one length form a band. Prompts grow in one band and shrink in the
         # next, so that a batch across two bands is even too.
-        bands = np.log(self.replies.lengths) // 0.03
-        within = np.where(blank, 0, self.prompts.lengths) * (-1) ** bands
-        order = np.lexsort((random.random(len(self)), within, bands))
-        hidden = random.random(len(self.prompts.ids)) < self.settings.WORD_DROPOUT
-        noisy = Rows(np.where(hidden, UNKNOWN, self.prompts.ids), self.prompts.lengths)
+        bands = np.log(self.replies.lengths[drawn]) // 0.03
+        within = np.where(blank, 0, self.prompts.lengths[drawn]) * (-1) ** bands
+        # The copies of a weighted pair are scattered over lengths, or one batch would get them all.
+        within += (times[drawn] > 1) * random.normal(0, 10, len(drawn))
+        order = np.lexsort((random.random(len(drawn)), within, bands))
         groups = (2 * buckets + blank)[order]
         batches = []
         for group in np.unique(groups):
             rows = order[groups == group]
-            parts = math.ceil(sum(self.settings.BUCKETS[group // 2]) / LONG_BUCKET)
-            count = math.ceil(len(rows) * parts / self.settings.BATCH_SIZE)
+            parts = math.ceil(sum(settings.BUCKETS[group // 2]) / LONG_BUCKET)
+            count = math.ceil(len(rows) * parts / settings.BATCH_SIZE)
             batches += np.array_split(rows, min(count, len(rows)))
+        seed = int(random.integers(2**32))
         for index in random.permutation(len(batches))[skip:]:
-            rows = batches[index]
-            prompts = np.array([BLANK] * len(rows)) if blank[rows[0]] else noisy.padded(rows)
-            yield Batch(prompts, self.replies.padded(rows), int(buckets[rows[0]]))
+            rows, noise = batches[index], np.random.default_rng([seed, index])
+            yield Batch(*self._padded(drawn[rows], blank[rows[0]], noise), int(buckets[rows[0]]))
+
+    def _padded(
+        self, rows: np.ndarray, blank: bool, noise: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A reply opens with its speaker's voice in place of START, except now and then."""
+        replies = self.replies.padded(rows)
+        if blank:
+            return np.array([BLANK] * len(rows)), replies
+        nameless = noise.random(len(rows)) < self.settings.VOICE_DROPOUT
+        replies[:, 0] = np.where(nameless, START, self.voices[rows])
+        prompts = self.prompts.padded(rows)
+        hidden = (prompts > END) & (noise.random(prompts.shape) < self.settings.WORD_DROPOUT)
+        return np.where(hidden, UNKNOWN, prompts), replies
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = cli.data_parser().parse_args(argv)
-    prepare(cli.settings_from(arguments, config), arguments.data)
+    arguments = cli.data_arguments(argv)
+    prepare(settings_from(arguments), arguments.data)
     return 0
 
 

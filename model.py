@@ -7,7 +7,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,8 +20,8 @@ from tensorbro.runtime import Tensor, tf, v1
 from tensorbro.search import Step
 from tensorbro.sequences import Batch
 from tensorbro.settings import Settings
-from tensorbro.shards import Feed, Shards
-from tensorbro.vocabulary import PAD
+from tensorbro.shards import Shards, split
+from tensorbro.vocabulary import PAD, START
 
 # Tied embeddings start small, so that a rare word's logit is near neutral and not noise. The
 # recurrent layers get them enlarged.
@@ -36,15 +36,19 @@ class Memory(NamedTuple):
     mask: Tensor  # [batch, 1, prompt], added to scores to hide padding
     keys: Tensor  # [batch, prompt, hidden]
     values: Tensor  # [batch, prompt, hidden]
+    voice: Tensor  # [batch, 1, hidden], of who is to reply
 
 
 class Network:
     """Training, scoring and step-by-step decoding all go through these same functions."""
 
-    def __init__(self, settings: Settings, token_counts: np.ndarray, seed: Tensor = None) -> None:
+    def __init__(
+        self, settings: Settings, token_counts: np.ndarray, voiced: bool, seed: Tensor = None
+    ) -> None:
         """A seed, for dropout and the sampled softmax, makes this the network for training."""
         self.settings = settings
         self.token_counts = token_counts
+        self.voiced = voiced  # whether any speaker has a voice of their own
         self.training = seed is not None
         # Each use of chance takes the next of these, so that no two draw the same numbers.
         self.seeds = (seed + [0, offset << 40] for offset in itertools.count())
@@ -71,13 +75,15 @@ class Network:
         rate = self.settings.DROPOUT if self.training else 0
         return layers.dropout(inputs, rate, next(self.seeds)) if rate else inputs
 
+    def vectors(self, tokens: Tensor, name: str) -> Tensor:
+        vectors = tf.gather(self.table(name), tokens)
+        return vectors * TIED_GAIN if self.settings.TIE_EMBEDDINGS else vectors
+
     def embed(self, tokens: Tensor, name: str) -> tuple[Tensor, Tensor]:
         """The vectors of the distinct tokens, and which of them belongs at each [time, batch]."""
         distinct, places = tf.unique(tf.reshape(tokens, [-1]))
-        vectors = tf.gather(self.table(name), distinct)
-        vectors = vectors * TIED_GAIN if self.settings.TIE_EMBEDDINGS else vectors
         places = tf.ensure_shape(tf.reshape(places, tf.shape(tokens)), tokens.shape)
-        return self.dropout(vectors), places
+        return self.dropout(self.vectors(distinct, name)), places
 
     def stack(
         self, vectors: Tensor, places: Tensor, states: list[Tensor], lengths: Tensor = None
@@ -112,7 +118,7 @@ class Network:
 
     # ---- Encoder ----
 
-    def encode(self, prompts: Tensor) -> tuple[Memory, list[Tensor]]:
+    def encode(self, prompts: Tensor, voices: Tensor) -> tuple[Memory, list[Tensor]]:
         """Reads [batch, prompt] backwards (Sutskever et al., 2014); padding stays at the end."""
         real = tf.cast(tf.not_equal(prompts, PAD), tf.float32)
         lengths = tf.cast(tf.reduce_sum(real, axis=1), tf.int32)
@@ -132,14 +138,20 @@ class Network:
         states = [tf.gather_nd(history, last) for history in histories]
         if self.settings.INPUT_FEEDING:
             states.append(zeros[:, : self.size])
-        return Memory(tokens, (1 - real[:, None]) * layers.MASKED, keys, values), states
+        mask = (1 - real[:, None]) * layers.MASKED
+        return Memory(tokens, mask, keys, values, self.voice(voices)), states
 
     # ---- Decoder ----
 
+    def voice(self, voices: Tensor) -> Tensor:
+        """The speaker's vector (Li et al., 2016), from the token that opens the reply."""
+        named = tf.cast(tf.not_equal(voices, START), tf.float32)[:, None, None]
+        return named * self.vectors(voices, "decoder_embedding")[:, None]
+
     def decode(
         self, tokens: Tensor, states: list[Tensor], memory: Memory
-    ) -> tuple[Tensor, list[Tensor]]:
-        """Reads [time, batch] and gives [batch, time, hidden], with the states at the end.
+    ) -> tuple[Tensor, list[Tensor], Tensor]:
+        """Reads [time, batch]. Gives [batch, time, hidden], the last states, and the attention.
 
         With INPUT_FEEDING the last of the states is what attention found a step earlier, and
         time must be one.
@@ -152,13 +164,14 @@ class Network:
                 places = tf.range(tf.shape(vectors)[0])[None]
             outputs, histories = self.stack(vectors, places, states[: settings.NUM_LAYERS])
             outputs = tf.transpose(outputs, [1, 0, 2])  # [batch, time, hidden]
+            outputs = outputs + memory.voice if self.voiced else outputs
             score = layers.dot_scores if settings.ATTENTION == "dot" else layers.additive_scores
             attention = layers.shares(score(outputs, memory.keys) + memory.mask)
             found = layers.batch_product(attention, memory.values)  # [batch, time, hidden]
             mixed = dense(tf.concat([outputs, found], axis=2), self.size, "mix")
             outputs = layers.normalize(outputs + tf.tanh(mixed)) if settings.RESIDUAL else mixed
         states = [history[-1] for history in histories]
-        return outputs, [*states, found[:, 0]] if settings.INPUT_FEEDING else states
+        return outputs, [*states, found[:, 0]] if settings.INPUT_FEEDING else states, attention
 
     def point(self, outputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """Shares the probability between the vocabulary and copying (Merity et al., 2017).
@@ -193,7 +206,7 @@ class Network:
             if feed_previous:
                 guesses = tf.argmax(self.predict(outputs, memory), axis=1)
                 tokens = tf.where(started, guesses, tokens)
-            return *self.decode(tokens[None], states, memory), tf.constant(True)
+            return *self.decode(tokens[None], states, memory)[:2], tf.constant(True)
 
         start = (tf.zeros([tf.shape(inputs)[1], 1, self.size]), states, tf.constant(False))
         return tf.transpose(tf.scan(step, inputs, start)[0][:, :, 0], [1, 0, 2])
@@ -205,7 +218,7 @@ class Network:
 
         `copy_credit` is the most, in nats, that a token may gain from being in the prompt.
         """
-        memory, states = self.encode(prompts)
+        memory, states = self.encode(prompts, replies[:, 0])
         outputs = self.unroll(tf.transpose(replies[:, :-1]), states, memory)
         targets = replies[:, 1:]  # [batch, time]
         labels = tf.reshape(targets, [-1])
@@ -230,13 +243,16 @@ class ChatBotModel:
     """A network in a graph and a session of its own: it scores replies and decodes them."""
 
     def __init__(
-        self, settings: Settings, token_counts: np.ndarray, training: bool = False
+        self,
+        settings: Settings,
+        token_counts: np.ndarray,
+        voiced: bool,
+        shards: Shards | None = None,
     ) -> None:
         self.settings = settings
-        self.network = Network(settings, token_counts)
-        self.graph = tf.Graph()
-        self.shards = Shards(self.graph, settings.BATCH_SIZE, training)
-        self.session = self.shards.session
+        self.network = Network(settings, token_counts, voiced)
+        self.shards = shards or Shards(settings.BATCH_SIZE, training=False)
+        self.graph, self.session = self.shards.session.graph, self.shards.session
         with self.building():
             self.prompts = v1.placeholder(tf.int64, [None, None], "prompts")
             self.replies = v1.placeholder(tf.int64, [None, None], "replies")
@@ -246,18 +262,25 @@ class ChatBotModel:
 
     @contextmanager
     def building(self) -> Iterator[None]:
-        with self.graph.as_default(), v1.variable_scope("", reuse=v1.AUTO_REUSE):
+        with (
+            self.graph.as_default(),
+            self.shards.placing(),
+            v1.variable_scope("", reuse=v1.AUTO_REUSE),
+        ):
             yield
 
     def _build(self) -> None:
         """The graph for decoding a step at a time, which makes every weight."""
-        self._memory, states = self.network.encode(self.prompts)
+        self._voices = v1.placeholder(tf.int64, [None], "voices")
+        self._memory, states = self.network.encode(self.prompts, self._voices)
         self._first_state = tf.concat(states, axis=1)
         self._state = v1.placeholder(tf.float32, self._first_state.shape, "state")
         self._tokens = v1.placeholder(tf.int64, [None], "tokens")
         self._seen = Memory(*(v1.placeholder(part.dtype, part.shape) for part in self._memory))
         states = tf.split(self._state, [state.shape[1] for state in states], axis=1)
-        outputs, states = self.network.decode(self._tokens[None], states, self._seen)
+        outputs, states, self._attention = self.network.decode(
+            self._tokens[None], states, self._seen
+        )
         self._next = self.network.predict(outputs, self._seen), tf.concat(states, axis=1)
 
     @cached_property
@@ -265,24 +288,35 @@ class ChatBotModel:
         with self.building():
             return self.network.losses(self.prompts, self.replies, self._copy_credit)
 
-    def _feeds(self, batch: Batch) -> list[Feed]:
-        shards = self.shards.split(batch)
-        return [{self.prompts: shard.prompts, self.replies: shard.replies} for shard in shards]
-
     def losses(self, batch: Batch, copy_credit: float = math.inf) -> np.ndarray:
         """Each reply's cross-entropy under the full softmax, in nats."""
-        feeds = [feed | {self._copy_credit: copy_credit} for feed in self._feeds(batch)]
+        inputs = (self.prompts, self.replies, self._copy_credit)
+        parts = ((*part[:2], copy_credit) for part in split(batch, self.shards.count))
+        feeds = [dict(zip(inputs, part, strict=True)) for part in parts]
         found = self.shards.run(self._losses, feeds)
         return np.concatenate(found)[: len(batch.replies)]
 
-    def start(self, prompt: Sequence[int]) -> tuple[Step, np.ndarray]:
+    def start(self, prompt: Sequence[int], voice: int = START) -> tuple[Step, np.ndarray]:
         """Encodes one prompt. Gives the function that extends replies to it, and a first state."""
-        run = self.shards.run
-        [(memory, state)] = run([self._memory, self._first_state], [{self.prompts: [prompt]}])
+        return self._start(prompt, voice, self._next)
+
+    def attention(self, prompt: Sequence[int], reply: Sequence[int], voice: int) -> np.ndarray:
+        """Where the decoder looked as it chose each token: [reply, prompt]."""
+        step, state = self._start(prompt, voice, (self._attention, self._next[1]))
+        rows = []
+        for token in [START, *reply[:-1]]:
+            shares, state = step(np.array([token]), state)
+            rows.append(shares[0, 0, ::-1])
+        return np.array(rows)
+
+    def _start(self, prompt: Sequence[int], voice: int, fetches: Any) -> tuple[Step, np.ndarray]:
+        run, feed = self.shards.run, {self.prompts: [prompt], self._voices: [voice]}
+        [(memory, state)] = run([self._memory, self._first_state], [feed])
         seen = dict(zip(self._seen, memory, strict=True))
 
         def step(tokens: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return run(self._next, [{self._tokens: tokens, self._state: states, **seen}])[0]
+            tokens = np.where(tokens == START, voice, tokens)
+            return run(fetches, [{self._tokens: tokens, self._state: states, **seen}])[0]
 
         return step, state
 
@@ -290,18 +324,28 @@ class ChatBotModel:
 class TrainableModel(ChatBotModel):
     """The same network, with a train op and a learning rate for each bucket."""
 
-    def __init__(self, settings: Settings, token_counts: np.ndarray, pairs: int, seed: int) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        token_counts: np.ndarray,
+        voiced: bool,
+        batch_tokens: float,
+        seed: int,
+        shards: Shards | None = None,
+    ) -> None:
+        """`batch_tokens` is the mean number of reply tokens in a batch."""
         self.rates = np.broadcast_to(settings.LR, len(settings.BUCKETS)).astype(float)
         self._seed = seed
         # A fixed divisor, not each batch's own length, weighs every token of the corpus alike.
-        self._batch_tokens = token_counts.sum() / pairs * min(settings.BATCH_SIZE, pairs)
-        super().__init__(settings, token_counts, training=True)
+        self._batch_tokens = batch_tokens
+        super().__init__(
+            settings, token_counts, voiced, shards or Shards(settings.BATCH_SIZE, training=True)
+        )
         self.session.run(self._initialize)
 
     def _build(self) -> None:
         v1.set_random_seed(self._seed)
         super()._build()
-        self._noise = v1.placeholder(tf.int64, [2], "noise")
         self._step = v1.placeholder(tf.float32, [], "step")
         self._schedule = v1.placeholder(tf.float32, [], "schedule")
         self._build_optimizers()
@@ -312,11 +356,14 @@ class TrainableModel(ChatBotModel):
 
     # ---- Optimizers ----
 
+    def _gradients(self, prompts: Tensor, replies: Tensor, noise: Tensor) -> tuple[Tensor, Any]:
+        """The loss and the gradients of one part of a batch."""
+        network = Network(self.settings, self.network.token_counts, self.network.voiced, noise)
+        loss = tf.reduce_sum(network.losses(prompts, replies))
+        return loss, optimizers.differentiate(loss / self._batch_tokens)
+
     def _build_optimizers(self) -> None:
-        network = Network(self.settings, self.network.token_counts, self._noise)
-        loss = tf.reduce_sum(network.losses(self.prompts, self.replies))
-        gathered = self.shards.gather((loss, optimizers.differentiate(loss / self._batch_tokens)))
-        losses, gradients = zip(*gathered, strict=True)
+        losses, gradients = zip(*self.shards.gather(self._gradients), strict=True)
         clipped, self._norm = optimizers.clip(optimizers.add_up(gradients), self.settings)
         self._loss = tf.add_n(losses)
         optimizer = optimizers.adam if self.settings.OPTIMIZER == "adam" else optimizers.sgd
@@ -337,17 +384,27 @@ class TrainableModel(ChatBotModel):
 
         Gives the batch's total loss and the gradient's norm.
         """
-        feeds = self._feeds(batch)
-        for index, feed in enumerate(feeds):
-            feed[self._noise] = self._seed, step * len(feeds) + index
         when = {self._step: step, self._schedule: schedule}
         fetches = [self._loss, self._norm, self.train_ops[batch.bucket]]
-        loss, norm, _ = self.shards.run_gathered(fetches, feeds, when)
+        loss, norm, _ = self.shards.run_gathered(fetches, batch, self._seed, step, when)
         if step % UPKEEP_STEPS == 0:
             self.session.run(self._decay, when)
         if step % UPKEEP_STEPS == 0 or step < UPKEEP_STEPS:
             self.session.run(self._average, when)
         return float(loss), float(norm)
+
+    def inherit(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Starts from another run's weights. Tokens that are new here keep their own start."""
+        for variable in self.graph.get_collection(v1.GraphKeys.TRAINABLE_VARIABLES):
+            values, old = self.session.run(variable).copy(), weights[variable.op.name]
+            values[: len(old)] = old
+            self.assign(variable, values)
+
+    def assign(self, variable: Any, values: np.ndarray) -> None:
+        self.session.run(variable.initializer, {variable.initializer.inputs[1]: values})
+
+    def close(self) -> None:
+        self.session.close()
 
     def is_finite(self) -> bool:
         return bool(self.session.run(self._finite))

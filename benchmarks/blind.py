@@ -39,7 +39,7 @@ def main() -> None:
     pairs = evaluation.sample(short, arguments.count, random)
     run = chatbot.find_trained(chosen)
     replies = [
-        evaluation.reply_to_all(chatbot.load_bot(run, chosen.but(DECODE=way)), pairs, random)
+        evaluation.reply_to_all(chatbot.load_generator(run, chosen.but(DECODE=way)), pairs, random)
         for way in arguments.ways
     ]
     for index, (pair, first) in enumerate(zip(pairs, firsts, strict=True)):

@@ -16,6 +16,8 @@ from tensorbro.text import tokenize
 
 PAIRS = 2000
 HELD_OUT = 100
+# Films swear, and the check is of what the network has learned.
+NETWORK_ALONE = ["--bot", "seq2seq", "--decode", "greedy", "--set", "SAFETY=False"]
 
 
 def read_pairs(folder: Path) -> list[tuple[str, str]]:
@@ -41,7 +43,7 @@ def main() -> None:
         counts = Counter(tuple(tokenize(prompt)) for prompt, _ in splits["train"])
         asked = [pair for pair in splits["train"] if counts[tuple(tokenize(pair[0]))] == 1]
         replies = subprocess.check_output(
-            command(small, "--mode", "chat", "--decode", "greedy"),
+            command(small, "--mode", "chat", *NETWORK_ALONE),
             input="\n".join(prompt for prompt, _ in asked),
             encoding="utf-8",
         ).splitlines()

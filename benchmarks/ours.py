@@ -42,9 +42,9 @@ def matmul_gflops() -> float:
     return float(subprocess.check_output([sys.executable, "-c", MATMUL], env=free))
 
 
-def seconds_to_run(arguments: list[str]) -> float:
+def seconds_to_run(arguments: list[str], typed: bytes = b"") -> float:
     began = time.perf_counter()
-    subprocess.run(arguments, check=True, capture_output=True)
+    subprocess.run(arguments, input=typed, check=True, capture_output=True)
     return time.perf_counter() - began
 
 
@@ -113,7 +113,7 @@ def chat_times(workspace: Path) -> dict[str, str]:
         imports.append(seconds_to_run(importing))
         terminal = Terminal(command(workspace, "--mode", "chat"))
         prompts.append(terminal.wait_for(b"> "))
-        os.write(terminal.ours, b"How are you?\n")
+        os.write(terminal.ours, b"Where did he put it?\n")
         replies.append(terminal.wait_for(b"> ", times=2))
         os.write(terminal.ours, b"\n")
         terminal.finish()
@@ -123,14 +123,15 @@ def chat_times(workspace: Path) -> dict[str, str]:
         "Importing TensorFlow alone, s": f"{statistics.median(imports):.2f}",
     }
     for way in ("greedy", "rerank"):
-        rows[f"Median {way} reply, ms"] = f"{median_reply(workspace, way) * 1000:.1f}"
+        seconds = median_reply(workspace, "--bot", "seq2seq", "--decode", way)
+        rows[f"Median {way} reply, ms"] = f"{seconds * 1000:.1f}"
     return rows
 
 
-def median_reply(workspace: Path, way: str) -> float:
+def median_reply(workspace: Path, *flags: str) -> float:
     """Seconds from writing a validation prompt to a piped chat until its reply is read."""
     lines = (workspace / "processed/valid.enc").read_bytes().splitlines(keepends=True)[:REPLIES]
-    arguments = command(workspace, "--mode", "chat", "--decode", way, "--seed", "0")
+    arguments = command(workspace, "--mode", "chat", "--seed", "0", "--user", "benchmark", *flags)
     pipe, times = subprocess.PIPE, []
     with subprocess.Popen(arguments, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=-1) as chat:
         assert chat.stdin and chat.stdout

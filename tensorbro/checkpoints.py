@@ -14,12 +14,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tensorbro.errors import UserError
 from tensorbro.files import replacing, sync, write_json
 from tensorbro.settings import Settings
 from tensorbro.vocabulary import Vocabulary
 
 FORMAT = 1
+DEFAULT = "default"  # names the run in checkpoints/ itself
 _WEIGHTS = re.compile(r"((?:best|latest)-\d+)\.(?:index|data-00000-of-00001)(?:\.tempstate\d+)?")
 _OTHER_FILES = re.compile(r"run\.json|vocab\.json|history\.jsonl|events\.out\.tfevents\..*")
 
@@ -28,11 +31,24 @@ class Run:
     def __init__(self, settings: Settings, name: str | None = None) -> None:
         if name is not None and not re.fullmatch(r"\w[\w-]*", name):
             raise UserError(f"A run's name is letters, digits, - and _, which {name!r} is not.")
-        self.name = name
+        self.name = name = None if name == DEFAULT else name
         self.workspace = settings.workspace
         self.root = settings.folder("CPT_PATH")
         self.folder = self.root / (name or "")
         self.record: dict[str, Any] = {}
+
+    @classmethod
+    def named_or_at(cls, settings: Settings, name: str) -> "Run":
+        """A run of this workspace by its name, or the folder of any run or workspace."""
+        path = Path(name).expanduser()
+        places = [settings.folder("CPT_PATH") / name, path / settings.CPT_PATH, path]
+        places += [settings.workspace / name]
+        folder = next((place for place in places if (place / "run.json").is_file()), None)
+        if name == DEFAULT or not folder:
+            return cls(settings, name)
+        run = cls(settings)
+        run.folder = folder
+        return run
 
     def read(self) -> dict[str, Any]:
         """Reads run.json. The record is empty where nothing has been trained."""
@@ -45,8 +61,24 @@ class Run:
             )
         return self.record
 
+    def settings(self, current: Settings) -> Settings:
+        """Those that it was trained with. One that is newer than the run has its current value."""
+        return current.but(**self.record.get("settings", {}))
+
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.from_json(self._json(self.folder / "vocab.json"))
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """The best weights, as arrays."""
+        from tensorbro.runtime import tf, v1
+
+        name = self.record.get("best") or self.record["latest"]
+        try:
+            with self._plain_path(name) as path:
+                reader = v1.train.NewCheckpointReader(path)
+                return {key: reader.get_tensor(key) for key in reader.get_variable_to_shape_map()}
+        except (tf.errors.OpError, RuntimeError, IndexError, ValueError):
+            raise self._damaged(self.folder / name) from None
 
     def others(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("*/run.json"))
@@ -115,6 +147,10 @@ class Run:
             for path in self._files(name):
                 shutil.copy(path, folder)
             yield f"{folder}/{name}"
+
+    def history(self) -> list[dict[str, Any]]:
+        path = self.folder / "history.jsonl"
+        return [*map(json.loads, path.read_bytes().splitlines())] if path.exists() else []
 
     def log(self, line: dict[str, Any]) -> None:
         path = self.folder / "history.jsonl"

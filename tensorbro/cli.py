@@ -9,24 +9,37 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tensorbro import settings
 from tensorbro.console import say
 from tensorbro.errors import UserError
 
 EXAMPLES = """examples:
-  %(prog)s --mode train                     train on Cornell until it stops improving
-  %(prog)s --mode train --minutes 5         the best bot that five minutes buy
-  %(prog)s --mode train --data my_folder    train on your own train.enc and train.dec
-  %(prog)s --mode chat                      talk; the transcript is processed/output_convo.txt
-  %(prog)s --mode eval --json               score the model on unseen conversations
+  %(prog)s --mode train                      train on Cornell until it stops improving
+  %(prog)s --mode train --minutes 5          the best bot that five minutes buy
+  %(prog)s --mode train --data cornell smalltalk:3    a mix, with weights
+  %(prog)s --mode train --from default --run me --data chat.txt --persona Sam
+                                               fine-tune a copy to talk like Sam
+  %(prog)s --mode chat                       talk; the transcript is processed/output_convo.txt
+  %(prog)s --mode chat --bot retrieval --data faq.csv    a help desk, with no training
+  %(prog)s --mode eval --json                score the model on unseen conversations
+  %(prog)s --mode duet --other-bot eliza     two bots talk
+  %(prog)s --mode serve --host 0.0.0.0       a page for the whole class
+  %(prog)s --mode submit                     write submission.zip
 """
 
+MODES = ["train", "chat", "eval", "duet", "serve", "submit"]
+BOTS = ["hybrid", "seq2seq", "retrieval", "eliza", "task"]
+TALKING = ("chat", "duet", "serve")
 FLAG_MODES = {
-    **dict.fromkeys(["minutes", "epochs", "fresh"], ("train",)),
+    **dict.fromkeys(["minutes", "epochs", "fresh", "parent", "distribute"], ("train",)),
     **dict.fromkeys(["split", "json"], ("eval",)),
-    "data": ("train", "eval"),
+    **dict.fromkeys(["turns", "opening", "other_bot", "other_run", "other_persona"], ("duet",)),
+    **dict.fromkeys(["host", "port", "share_private"], ("serve",)),
+    "data": ("train", "eval", *TALKING),
+    "persona": ("train", *TALKING),
+    "user": ("chat",),
 }
 
 
@@ -35,7 +48,7 @@ class _Parser(argparse.ArgumentParser):
         raise UserError(f"{message}. See {self.prog} --help.")
 
 
-def data_parser(description: str = "Prepares a corpus for training.") -> argparse.ArgumentParser:
+def _common_parser(description: str) -> argparse.ArgumentParser:
     parser = _Parser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add(
@@ -44,8 +57,10 @@ def data_parser(description: str = "Prepares a corpus for training.") -> argpars
         action="extend",
         default=[],
         metavar="SOURCE",
-        help="cornell, smalltalk or a path (default: what the workspace last used, else cornell)",
+        help="a path, cornell, dailydialog, smalltalk or feedback; SOURCE:3 weighs it threefold "
+        "(default: what the workspace last used, else cornell)",
     )
+    add("--format", metavar="NAME", help="read the files as this format, whatever they look like")
     add("--preset", metavar="NAME", help="a group of settings from config.py")
     add(
         "--workspace",
@@ -66,27 +81,77 @@ def data_parser(description: str = "Prepares a corpus for training.") -> argpars
     return parser  # fmt: skip
 
 
-def chatbot_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = data_parser("Trains a sequence-to-sequence chatbot, and talks to it.")
-    parser.epilog = EXAMPLES
-    parser.add_argument("--mode", choices=["train", "chat", "eval"], default="train")
-    add = parser.add_argument_group("train").add_argument
-    add("--minutes", type=float, metavar="M", help="train for this long")
-    add("--epochs", type=float, metavar="N", help="train for this many passes over the data")
-    add("--fresh", action="store_true", help="move the old run aside and start again")
-    add = parser.add_argument_group("chat and eval").add_argument
-    add("--bot", choices=["seq2seq"], default="seq2seq", help="who answers")
-    add("--decode", choices=["greedy", "beam", "sample", "rerank"], help="how replies are chosen")
-    add = parser.add_argument_group("eval").add_argument
-    add("--split", choices=["valid", "test"], help="the held-out set to score (default: valid)")
-    add("--json", action="store_true", help="print one JSON object in place of the table")
+def _parse(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
-    for flag, modes in FLAG_MODES.items():
-        if getattr(arguments, flag) and arguments.mode not in modes:
+    if arguments.format:
+        from tensorbro.corpora.finding import with_format
+
+        if not arguments.data:
+            parser.error("--format goes with --data")
+        arguments.data = [with_format(spec, arguments.format) for spec in arguments.data]
+    return arguments
+
+
+def data_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    return _parse(_common_parser("Prepares a corpus for training."), argv)
+
+
+def chatbot_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _common_parser("Trains a sequence-to-sequence chatbot, and talks to it.")
+    parser.epilog = EXAMPLES
+    parser.add_argument("--mode", choices=MODES, default="train")
+    _add_mode_flags(parser)
+    arguments = _parse(parser, argv)
+    for name, modes in FLAG_MODES.items():
+        if getattr(arguments, name) and arguments.mode not in modes:
+            flag = "from" if name == "parent" else name.replace("_", "-")
             parser.error(f"--{flag} goes with --mode {' or '.join(modes)}")
     if arguments.split and arguments.data:
         parser.error("Give --split or --data, not both")
+    bots = {arguments.bot, arguments.other_bot}
+    if arguments.mode in TALKING and arguments.data and not bots & {"retrieval", "task"}:
+        parser.error(f"In --mode {arguments.mode}, --data goes with --bot retrieval or task")
+    if arguments.mode == "eval" and arguments.bot in ("retrieval", "eliza"):
+        parser.error("--mode eval scores the network, which this --bot does not use")
     return arguments
+
+
+def _add_mode_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("train").add_argument
+    add("--minutes", type=float, metavar="M", help="train for this long")
+    add("--epochs", type=float, metavar="N", help="train for this many passes over the data")
+    add(
+        "--from", dest="parent", metavar="RUN", help="fine-tune a copy of this run, or of `default`"
+    )
+    add("--fresh", action="store_true", help="move the old run aside and start again")
+    add("--distribute", action="store_true", help="use every GPU, and each machine in TF_CONFIG")
+    add = parser.add_argument_group("chat, duet and serve").add_argument
+    add("--bot", choices=BOTS, default="hybrid", help="who answers (default: hybrid)")
+    add("--decode", choices=["greedy", "beam", "sample", "rerank"], help="how replies are chosen")
+    add("--persona", metavar="NAME", help="a TOML file or a speaker; in train, learn only that one")
+    add("--user", metavar="NAME", help="whose memory and lessons to use (default: your login)")
+    add = parser.add_argument_group("eval").add_argument
+    add("--split", choices=["valid", "test"], help="the held-out set to score (default: valid)")
+    add("--json", action="store_true", help="print one JSON object in place of the table")
+    add = parser.add_argument_group("duet").add_argument
+    add("--turns", type=_between(1, 1000), metavar="N", help="lines in all (default: 12)")
+    add("--opening", metavar="TEXT", help="the first line")
+    add("--other-bot", choices=BOTS, help="the second speaker's --bot (default: the first's)")
+    add("--other-run", metavar="NAME", help="its --run (default: the first's)")
+    add("--other-persona", metavar="NAME", help="its --persona")
+    add = parser.add_argument_group("serve").add_argument
+    add("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in (default: 127.0.0.1)")
+    add("--port", type=_between(0, 65535), metavar="N", help="default: 8000; 0 is any free one")
+    add("--share-private", action="store_true", help="serve a model that has read private chats")
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least} to {most}")
+        return int(text)
+
+    return number
 
 
 def seed(text: str) -> int:
@@ -95,12 +160,20 @@ def seed(text: str) -> int:
     return int(text)
 
 
-def settings_from(arguments: argparse.Namespace, config: ModuleType) -> settings.Settings:
-    """config.py, then the preset, then the flags."""
-    changes = dict(map(settings.parse_assignment, arguments.set))
+def given_settings(arguments: argparse.Namespace, config: ModuleType) -> dict[str, Any]:
+    """What this command's preset and flags set."""
+    changes = config.PRESETS.get(arguments.preset, {}) | dict(
+        map(settings.parse_assignment, arguments.set)
+    )
     for flag in ("minutes", "epochs", "decode"):
         if (value := getattr(arguments, flag, None)) is not None:
             changes[flag.upper()] = value
+    return changes
+
+
+def settings_from(arguments: argparse.Namespace, config: ModuleType) -> settings.Settings:
+    """config.py, then the preset, then the flags."""
+    changes = given_settings(arguments, config)
     loaded = settings.load(config, arguments.preset, changes, arguments.workspace.expanduser())
     if arguments.preset:
         preset = config.PRESETS[arguments.preset].items()
@@ -117,6 +190,16 @@ def no_garbage_collection() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the imports that an optional extra provides."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        cure = f'In TensorBro\'s folder, run: pip install ".[{name}]"'
+        raise UserError(f"This mode needs the package {error.name}. {cure}") from None
 
 
 def run(main: Callable[[], int]) -> NoReturn:

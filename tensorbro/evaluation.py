@@ -4,6 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -16,7 +18,7 @@ from tensorbro.scoring import likelihood, scored
 from tensorbro.text import tokenize
 
 DISTRACTORS = 19
-MAX_THREADS = 4
+THREADS = min(os.cpu_count() or 1, 4)
 
 MEANINGS = {
     "perplexity": "per token, by the full softmax",
@@ -36,14 +38,14 @@ def sample(pairs: Sequence[Pair], size: int, random: np.random.Generator) -> lis
 
 
 def evaluate(
-    bot: Generator, pairs: Sequence[Pair], random: np.random.Generator
-) -> dict[str, float]:
+    bot: Generator, pairs: Sequence[Pair], sources: Sequence[str], random: np.random.Generator
+) -> dict[str, Any]:
     """Likelihood is taken on all the pairs, and the rest on a sample of them."""
     from sacrebleu import corpus_bleu
 
     pairs = scored(pairs)
     some = sample(pairs, bot.settings.EVAL_SAMPLE, random)
-    figures = likelihood(bot.model, bot.vocabulary, pairs)
+    figures = likelihood(bot.model, bot.vocabulary, pairs, sources)
     replies = reply_to_all(bot, some, random)
     truths = [pair.reply for pair in some]
     return {
@@ -61,10 +63,10 @@ def reply_to_all(bot: Generator, pairs: Sequence[Pair], random: np.random.Genera
     """Several conversations run at once, each with a seed of its own so that the result repeats."""
 
     def reply(pair: Pair, seed: int) -> str:
-        twin = Generator(bot.model, bot.vocabulary, seed)
+        twin = replace(bot, seed=seed, speaker=pair.speaker)
         return Conversation(twin, turns=pair.turns[:-1]).say(pair.prompt).text
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as threads:
+    with ThreadPoolExecutor(THREADS) as threads:
         replies = threads.map(reply, pairs, random.integers(2**32, size=len(pairs)))
         return list(tqdm(replies, "Replying", len(pairs), leave=False, disable=None, file=STDERR))
 
@@ -73,13 +75,14 @@ def hits_at_1(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator
     """How often the reranker puts the true reply above others drawn from the same pairs."""
     truths = [bot.vocabulary.encode(pair.reply) for pair in pairs]
     pool = list(dict.fromkeys(truths))
-    prompts, replies = [], []
+    prompts, replies, voices = [], [], []
     for pair, truth in zip(pairs, truths, strict=True):
         drawn = (pool[index] for index in random.permutation(len(pool))[: DISTRACTORS + 1])
         others = [reply for reply in drawn if reply != truth][:DISTRACTORS]
         prompts += [bot.prompt(pair.turns)] * (len(others) + 1)
         replies += [truth, *others]
-    scores = bot.relevance(prompts, replies).reshape(len(pairs), -1)
+        voices += [bot.vocabulary.voice(pair.speaker)] * (len(others) + 1)
+    scores = bot.relevance(prompts, replies, voices).reshape(len(pairs), -1)
     return float(np.mean(scores[:, 0] > scores[:, 1:].max(axis=1, initial=-np.inf)))
 
 
@@ -95,7 +98,7 @@ def diversity(replies: Sequence[str]) -> dict[str, float]:
     return figures
 
 
-def table(figures: dict[str, float]) -> str:
+def table(figures: dict[str, Any]) -> str:
     lines = [f"{'':16}{'bot':>9}{'people':>9}"]
     for name, meaning in MEANINGS.items():
         people = f"{figures[f'true_{name}']:.3f}" if f"true_{name}" in figures else ""
@@ -103,4 +106,12 @@ def table(figures: dict[str, float]) -> str:
     lines.append(
         f"The first three are of {figures['pairs']:,} pairs, the rest of {figures['replies']:,}."
     )
-    return "\n".join(lines)
+    return "\n".join(lines + by_source(figures))
+
+
+def by_source(figures: dict[str, Any]) -> list[str]:
+    return [
+        f"    {name}: perplexity {own['perplexity']:.1f}, "
+        f"{own['bits_per_char']:.3f} bits per character"
+        for name, own in figures.get("sources", {}).items()
+    ]

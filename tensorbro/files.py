@@ -5,6 +5,7 @@ import json
 import math
 import os
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,22 +13,43 @@ from typing import Any
 
 from tensorbro.errors import UserError
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+RESOURCES = Path(__file__).parent / "resources"
+ENCODINGS = ["utf_8_sig", "utf_16", "utf_32", "cp1252"]
+LARGE_FILE = 1 << 28  # bytes
+
+
+def encoding_of(content: bytes, name: object) -> str:
+    from charset_normalizer import from_bytes
+
+    # Every encoding that the bytes are valid in is a match, however odd the text; the first wins.
+    known = [encoding.removesuffix("_sig") for encoding in ENCODINGS]
+    matches = from_bytes(
+        content, steps=1, cp_isolation=known, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: known.index(match.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return ENCODINGS[known.index(match.encoding)]
 
 
 def decode_lines(content: bytes, name: object) -> list[str]:
     """The lines of a text file. Only CR and LF end one: `splitlines` would also cut at U+2028."""
-    from charset_normalizer import from_bytes
-
-    # Every encoding that the bytes are valid in is a match, however odd the text; the first wins.
-    matches = from_bytes(
-        content, steps=1, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in (text := str(match)):
-        raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = content.decode(encoding_of(content, name)).replace("\r\n", "\n").replace("\r", "\n")
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    content = path.read_bytes()
+    text = content.decode() if RESOURCES in path.parents else "\n".join(decode_lines(content, path))
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f'{path} is not valid TOML: {error}. Text goes in "quotes".') from None
 
 
 def digest(content: bytes) -> str:
@@ -42,11 +64,18 @@ def file_digest(path: Path) -> str:
     return found.hexdigest()
 
 
+def file_stamp(path: Path) -> str:
+    """Changes whenever the file does. A large one is known by its size and time, unread."""
+    status = path.stat()
+    is_large = status.st_size > LARGE_FILE
+    return f"{status.st_size} {status.st_mtime_ns}" if is_large else file_digest(path)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path that takes the place of `path` once it is complete and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.partial")
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield scratch
         sync(scratch)
@@ -66,11 +95,11 @@ def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
 
 
 @contextmanager
-def locked(folder: Path, refusal: str, wait: float = 0) -> Iterator[None]:
+def locked(folder: Path, refusal: str, wait: float = 0, name: str = ".lock") -> Iterator[None]:
     """Holds the folder's lock. SQLite's locks work on every system and end with their process."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".lock").touch()
-    with closing(sqlite3.connect(folder / ".lock", timeout=wait)) as lock:
+    (folder / name).touch()
+    with closing(sqlite3.connect(folder / name, timeout=wait)) as lock:
         try:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")

@@ -5,16 +5,56 @@ Where a user's file has the name of one of ours, ours goes into rebuilt/ instead
 """
 
 import json
+import shutil
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tensorbro.corpora.aligned import SIDES, SPLITS
 from tensorbro.errors import UserError
-from tensorbro.files import digest, file_digest, replacing, write_json
+from tensorbro.files import digest, file_digest, sync, write_json
 from tensorbro.vocabulary import Vocabulary
 
 FORMAT = 1
+
+
+class Staging:
+    """A scratch folder in which the new files grow, until all are complete."""
+
+    def __init__(self, parent: Path) -> None:
+        self.folder = parent / ".staging"
+        self.names: dict[str, None] = {}
+
+    def __enter__(self) -> "Staging":
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def add_lines(self, name: str, lines: Iterable[str]) -> None:
+        self._add(name, "\n".join([*lines, ""]).encode())
+
+    def add_array(self, name: str, values: np.ndarray) -> None:
+        self._add(name, values.astype("<i4").tobytes())
+
+    def _add(self, name: str, content: bytes) -> None:
+        self.names[name] = None
+        with (self.folder / name).open("ab") as file:
+            file.write(content)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: file_digest(self.folder / name) for name in self.names}
+
+    def fingerprint(self, weights: list[float]) -> str:
+        """Of what training reads."""
+        read = [found for name, found in self.digests.items() if name.endswith(".bin")]
+        return digest(json.dumps([self.digests["vocab.dec"], read, weights]).encode())
 
 
 class Processed:
@@ -37,6 +77,9 @@ class Processed:
 
     def lines(self, name: str) -> list[str]:
         return self.path(name).read_bytes().decode().split("\n")[:-1]
+
+    def array(self, name: str) -> np.ndarray:
+        return np.asarray(np.memmap(self.path(name), "<i4", "r"))
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -67,20 +110,20 @@ class Processed:
                 own |= {path.name: file_digest(path) for path in paths if path.is_file()}
         return own
 
-    def write(self, contents: dict[str, str], **facts: Any) -> None:
+    def write(self, staging: Staging, **facts: Any) -> None:
         """Replaces our files. The manifest goes first, so a half-done job fails its checksums."""
         own = self.own_files()
-        encoded = {name: text.encode() for name, text in contents.items()}
         files = {}
-        for name, content in encoded.items():
+        for name, sha256 in staging.digests.items():
             taken = name in own or self._is_foreign(self.folder / name)
-            files[name] = {"path": f"rebuilt/{name}" if taken else name, "sha256": digest(content)}
+            files[name] = {"path": f"rebuilt/{name}" if taken else name, "sha256": sha256}
         replaced = sorted(self._our_digests() - set(own.values()))
         self.manifest = {"format": FORMAT, **facts, "files": files, "own": own}
         write_json(self._manifest_path, self.manifest | {"replaced": replaced})
-        for name, content in encoded.items():
-            with replacing(self.path(name)) as scratch:
-                scratch.write_bytes(content)
+        for name in files:
+            sync(staging.folder / name)
+            self.path(name).parent.mkdir(exist_ok=True)
+            (staging.folder / name).replace(self.path(name))
         self.manifest["replaced"] = []
         write_json(self._manifest_path, self.manifest)
 

@@ -52,6 +52,10 @@ def gpus() -> list[Any]:
 
 
 def new_session(graph: Any, threads_per_op: int, use_gpu: bool) -> Any:
+    return v1.Session(graph=graph, config=session_options(threads_per_op, use_gpu))
+
+
+def session_options(threads_per_op: int, use_gpu: bool) -> Any:
     options = v1.ConfigProto(
         allow_soft_placement=True,
         device_count={} if use_gpu else {"GPU": 0},
@@ -61,13 +65,15 @@ def new_session(graph: Any, threads_per_op: int, use_gpu: bool) -> Any:
     options.gpu_options.allow_growth = True
     # Grappler takes seconds over each bucket's train op, and finds nothing to gain in this graph.
     options.graph_options.rewrite_options.disable_meta_optimizer = True
-    return v1.Session(graph=graph, config=options)
+    return options
 
 
-def describe_device() -> str:
+def describe_device(suggests_large: bool = False) -> str:
     if found := gpus():
         name = tf.config.experimental.get_device_details(found[0]).get("device_name", "unnamed")
-        return f"Device: GPU ({name})"
+        hint = "\nWith a GPU and a million pairs or more, try --preset large." * suggests_large
+        hint += f"\nTo use all {len(found)} GPUs, add --distribute." * (len(found) > 1)
+        return f"Device: GPU ({name}){hint}"
     line = f"Device: CPU ({cores()} cores)"
     if not shutil.which("nvidia-smi") and not Path("/proc/driver/nvidia/version").exists():
         return line

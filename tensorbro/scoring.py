@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -27,7 +27,9 @@ class Model(Protocol):
 
     def losses(self, batch: Batch, copy_credit: float) -> np.ndarray: ...
 
-    def start(self, prompt: Ids) -> tuple[Step, np.ndarray]: ...
+    def start(self, prompt: Ids, voice: int) -> tuple[Step, np.ndarray]: ...
+
+    def attention(self, prompt: Ids, reply: Ids, voice: int) -> np.ndarray: ...
 
 
 def scored(pairs: Sequence[Pair]) -> Sequence[Pair]:
@@ -37,10 +39,15 @@ def scored(pairs: Sequence[Pair]) -> Sequence[Pair]:
 
 
 def reply_losses(
-    model: Model, prompts: Sequence[Ids], replies: Sequence[Ids], copy_credit: float = math.inf
+    model: Model,
+    prompts: Sequence[Ids],
+    replies: Sequence[Ids],
+    voices: Ids = (),
+    copy_credit: float = math.inf,
 ) -> np.ndarray:
     """The loss of each reply after its prompt, in nats, worked out in batches of like length."""
-    prompt_rows, reply_rows = Rows.of(prompts), Rows.of([[START, *ids, END] for ids in replies])
+    opened = zip(voices or [START] * len(replies), replies, strict=True)
+    prompt_rows, reply_rows = Rows.of(prompts), Rows.of([[v, *ids, END] for v, ids in opened])
     order = np.lexsort((prompt_rows.lengths, reply_rows.lengths))
     batch_numbers = np.cumsum(reply_rows.lengths[order]) // BATCH_TOKENS
     losses = np.empty(len(order))
@@ -51,15 +58,29 @@ def reply_losses(
     return losses
 
 
-def likelihood(model: Model, vocabulary: Vocabulary, pairs: Sequence[Pair]) -> dict[str, float]:
+def likelihood(
+    model: Model, vocabulary: Vocabulary, pairs: Sequence[Pair], sources: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Scores each reply in its speaker's voice. Several sources also get figures of their own."""
     pairs = scored(pairs)
     replies = [vocabulary.encode(pair.reply) for pair in pairs]
     prompts = [vocabulary.encode_turns(pair.turns, model.settings) for pair in pairs]
-    nats = float(reply_losses(model, prompts, replies).sum())
-    unknown = [vocabulary.unknown_characters(w) for pair in pairs for w in tokenize(pair.reply)]
-    characters = sum(len(pair.reply.replace(" ", "")) for pair in pairs)
-    return {
-        "perplexity": math.exp(nats / sum(len(reply) + 1 for reply in replies)),
-        "bits_per_char": (nats / math.log(2) + UNKNOWN_BITS * sum(unknown)) / characters,
-        "unknown_rate": float(np.mean(np.array(unknown) > 0)),
-    }
+    nats = reply_losses(model, prompts, replies, [vocabulary.voice(p.speaker) for p in pairs])
+
+    def figures(rows: Sequence[int]) -> dict[str, Any]:
+        total, texts = float(nats[rows].sum()), [pairs[row].reply for row in rows]
+        unknown = [vocabulary.unknown_characters(word) for t in texts for word in tokenize(t)]
+        characters = sum(len(text.replace(" ", "")) for text in texts)
+        return {
+            "perplexity": math.exp(min(700, total / sum(len(replies[row]) + 1 for row in rows))),
+            "bits_per_char": (total / math.log(2) + UNKNOWN_BITS * sum(unknown)) / characters,
+            "unknown_rate": float(np.mean(np.array(unknown) > 0)),
+        }
+
+    found = figures(list(range(len(pairs))))
+    if len(sources) > 1:
+        own = [[i for i, pair in enumerate(pairs) if pair.source == n] for n in range(len(sources))]
+        found["sources"] = {
+            name: figures(rows) for name, rows in zip(sources, own, strict=True) if rows
+        }
+    return found

@@ -11,7 +11,7 @@ from tensorbro.vocabulary import PAD
 
 class Batch(NamedTuple):
     prompts: np.ndarray  # [pairs, prompt length]
-    replies: np.ndarray  # [pairs, reply length], from START to END
+    replies: np.ndarray  # [pairs, reply length], from START, or a voice, to END
     bucket: int = 0
 
 
@@ -21,7 +21,7 @@ class Rows:
     def __init__(self, ids: np.ndarray, lengths: np.ndarray) -> None:
         self.ids = ids
         self.lengths = lengths
-        self._starts = np.cumsum(lengths) - lengths
+        self._starts = np.cumsum(lengths, dtype=np.int64) - lengths
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -29,13 +29,12 @@ class Rows:
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> "Rows":
         ids = np.fromiter(chain.from_iterable(rows), np.int32)
-        return cls(ids, np.array([len(row) for row in rows]))
+        return cls(ids, np.array([len(row) for row in rows], np.int32))
 
-    @classmethod
-    def parse(cls, text: str) -> "Rows":
-        """The rows of an id file."""
-        ids = np.fromstring(text.replace("\n", " -1 "), np.int32, sep=" ")
-        return cls(ids[ids >= 0], np.diff(np.flatnonzero(ids < 0), prepend=-1) - 1)
+    def counts(self, size: int) -> np.ndarray:
+        """How often each of `size` tokens occurs. Goes in pieces, as counting widens the ids."""
+        pieces = np.array_split(self.ids, len(self.ids) // 10**7 + 1)
+        return np.sum([np.bincount(piece, minlength=size) for piece in pieces], axis=0)
 
     def padded(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The chosen rows, filled with PAD to the length of their longest."""

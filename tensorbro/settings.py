@@ -52,6 +52,7 @@ Positive = Annotated[float, Rule("a number above 0", lambda v: _number(v) and v 
 Share = Annotated[float, Rule("at least 0 and below 1", lambda v: _number(v) and v < 1)]
 Switch = Annotated[bool, Rule("True or False", lambda v: isinstance(v, bool))]
 Name = Annotated[str, Rule("a file or folder name", lambda v: isinstance(v, str) and v != "")]
+Text = Annotated[str, Rule("text", lambda v: isinstance(v, str))]
 Rates = Annotated[float | list[float], Rule("a number above 0, or one for each bucket", _rates)]
 Buckets = Annotated[
     list[tuple[int, int]],

@@ -4,8 +4,9 @@ A recurrent step is too small to share between cores: handing it over costs as m
 saves. So each core takes some of the pairs through the whole network, on a thread of its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -22,31 +23,48 @@ MAX_SHARDS = 8  # adding up more gradients than this costs more than the cores g
 INLINE = v1.RunOptions(inter_op_thread_pool=-1)  # run every op on the calling thread
 
 Feed = dict[Tensor, Any]
+Compute = Callable[[Tensor, Tensor, Tensor], Any]  # of prompts, replies and a seed for noise
+
+
+def split(batch: Batch, count: int) -> list[Batch]:
+    """The batch in consecutive parts. A part with no pair gets one whose reply is padding."""
+    idle = Batch(batch.prompts[:1], np.full_like(batch.replies[:1], PAD))
+    sides = (np.array_split(side, count) for side in (batch.prompts, batch.replies))
+    return [Batch(*part) if len(part[0]) else idle for part in zip(*sides, strict=True)]
+
+
+def placeholders() -> list[Tensor]:
+    return [v1.placeholder(tf.int64, shape) for shape in ([None, None], [None, None], [2])]
+
+
+def inputs_for(batch: Batch, count: int, seed: int, step: int) -> list[tuple[Any, ...]]:
+    """What each part feeds to its placeholders. No two parts or steps share a seed."""
+    return [(*part[:2], (seed, step * count + i)) for i, part in enumerate(split(batch, count))]
 
 
 class Shards:
     """A session, and the threads that run it. A GPU takes each batch whole, as one shard."""
 
-    def __init__(self, graph: Any, batch_size: int, training: bool) -> None:
+    def __init__(self, batch_size: int, training: bool) -> None:
         most = min(runtime.cores(), batch_size // MIN_PAIRS, MAX_SHARDS)
         self.count = 1 if training and runtime.gpus() else max(1, most)
         # In training each shard has a core. A step of decoding is one product, worth sharing.
         threads = 1 if training and self.count > 1 else min(runtime.cores(), MAX_SHARDS)
-        self.session = runtime.new_session(graph, threads, use_gpu=training)
+        self.session = runtime.new_session(tf.Graph(), threads, use_gpu=training)
         self._threads = ThreadPoolExecutor(self.count)
 
-    def split(self, batch: Batch) -> list[Batch]:
-        """The batch in consecutive parts. A core with no pair gets one whose reply is padding."""
-        idle = Batch(batch.prompts[:1], np.full_like(batch.replies[:1], PAD))
-        sides = (np.array_split(side, self.count) for side in (batch.prompts, batch.replies))
-        return [Batch(*part) if len(part[0]) else idle for part in zip(*sides, strict=True)]
+    def placing(self) -> AbstractContextManager[Any]:
+        """The scope in which the graph is built."""
+        return nullcontext()
 
     def run(self, fetches: Any, feeds: Sequence[Feed]) -> list[Any]:
         """What the session gives for each of the feeds."""
         return self._run_each([fetches] * len(feeds), feeds)
 
-    def gather(self, tensors: Any) -> list[Any]:
-        """For each shard, a nest that holds the values which `tensors` had on that shard."""
+    def gather(self, compute: Compute) -> list[Any]:
+        """For each shard, a nest that holds what `compute` gave for its part of the batch."""
+        self._inputs = placeholders()
+        tensors = compute(*self._inputs)
         if self.count == 1:
             return [tensors]
         # Each shard leaves its results in variables of its own, which costs no copy.
@@ -68,8 +86,10 @@ class Shards:
             gathered.append(tf.nest.pack_sequence_as(tensors, reads))
         return gathered
 
-    def run_gathered(self, fetches: Any, feeds: Sequence[Feed], common: Feed) -> Any:
+    def run_gathered(self, fetches: Any, batch: Batch, seed: int, step: int, common: Feed) -> Any:
         """Runs the shards, and then what was built on `gather`'s results."""
+        parts = inputs_for(batch, self.count, seed, step)
+        feeds = [dict(zip(self._inputs, part, strict=True)) for part in parts]
         if self.count == 1:
             return self.session.run(fetches, feeds[0] | common)
         self._run_each(self._stores, feeds)

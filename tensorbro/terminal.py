@@ -1,41 +1,84 @@
-"""The chat loop: at a keyboard with line editing and history, or one reply for each piped line."""
+"""The chat loop: at a keyboard with editing, history and completion, or a reply per piped line."""
 
 import io
+import os
 import re
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
+from tensorbro.commands import COMMANDS, Session
 from tensorbro.console import say
-from tensorbro.conversation import Conversation
+from tensorbro.errors import UserError
+from tensorbro.text import one_line
 
-HELP = "To leave: an empty line, /quit, Ctrl-D or Ctrl-C."
-_COMMAND = re.compile(r"/([a-z]+)(?:\s|$)", re.IGNORECASE)
+BOLD, CYAN, DIM, PLAIN = "\x1b[1m", "\x1b[36m", "\x1b[2m", "\x1b[0m"
+_COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 
 
-def chat(conversation: Conversation) -> None:
-    with closing(conversation), suppress(KeyboardInterrupt):
-        for line in _typed_lines() if sys.stdin.isatty() else _piped_lines():
-            command = _COMMAND.match(line)
+def coloured(text: str, colour: str, stream: object = None) -> str:
+    is_terminal = getattr(stream or sys.stdout, "isatty", bool)()
+    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return f"{colour}{text}{PLAIN}" if is_terminal and is_wanted else text
+
+
+def chat(session: Session) -> None:
+    with closing(session), suppress(KeyboardInterrupt):
+        for line in _typed_lines(session) if sys.stdin.isatty() else _piped_lines():
+            command = _COMMAND.fullmatch(line)
             if not command:
-                print(conversation.say(line).text, flush=True)
-            elif command[1].lower() == "quit":
+                print(coloured(one_line(session.say(line).text), CYAN), flush=True)
+            elif command[1].lower() in ("quit", "exit"):
                 break
             else:
-                say(HELP if command[1] == "help" else f"There is no command /{command[1]}. {HELP}")
-    if conversation.turns and conversation.transcript:
-        say(f"The conversation is in {conversation.transcript.path}.")
+                told = session.run(command[1].lower(), one_line(command[2] or ""))
+                say(coloured(told, DIM, sys.stderr))
+    if session.has_spoken:
+        say(f"The conversation is in {session.transcript.path}.")
 
 
-def _typed_lines() -> Iterator[str]:
+def completions(line: str, session: Session) -> list[str]:
+    whole = [f"/{name}" for name in COMMANDS]
+    if " " in line:
+        whole = [f"/persona {name}" for name in session.bot.personas.names()]
+    return [one for one in whole if line.startswith("/") and one.lower().startswith(line.lower())]
+
+
+def _typed_lines(session: Session) -> Iterator[str]:
     with suppress(ImportError):  # Windows has none, and its console edits lines by itself
-        import readline  # noqa: F401 - importing it is what gives input() editing and history
-    say(f"TensorBro is listening. {HELP}")
+        import readline
+
+        readline.set_completer_delims("")
+        readline.set_completer(lambda line, n: [*completions(line, session), None][n])
+        is_libedit = "libedit" in (readline.__doc__ or "")
+        readline.parse_and_bind("bind ^I rl_complete" if is_libedit else "tab: complete")
+    welcome = "TensorBro is listening. /help lists the commands, and an empty line leaves."
+    say(coloured(welcome, DIM, sys.stderr))
+    if session.bot.kind == "eliza":
+        say(coloured(session.bot.script().greeting, CYAN, sys.stderr))
+    if session.bot.domains:
+        threading.Thread(target=_announce, args=[session], daemon=True).start()
     try:
         while line := input("> " if sys.stdout.isatty() else "").strip():
             yield line
     except (EOFError, KeyboardInterrupt):
         say("")
+
+
+def _announce(session: Session) -> None:
+    """Shows a reminder when it is due, and then the prompt again with what was being typed."""
+    while True:
+        time.sleep(1)
+        with suppress(UserError):
+            for line in session.due():
+                typed = getattr(sys.modules.get("readline"), "get_line_buffer", str)()
+                print(
+                    f"\a\n{coloured(line, BOLD)}\n> {typed * (not typed.endswith(chr(10)))}",
+                    end="",
+                    flush=True,
+                )
 
 
 def _piped_lines() -> Iterator[str]:

@@ -13,6 +13,7 @@ _TAG = re.compile(
     r"</?(?:u|i|b|s|p|a|br|em|pre|div|font|html|span|strong)(?:\s+[\w-]+=[^<>]*)?\s*/?>",
     re.IGNORECASE,
 )
+_ENTITY = re.compile(r"&#?\w{1,30};")  # only with its semicolon: links hold the likes of &copy=1
 _NEEDS_CARE = re.compile(r"[^ -~]|[&<\[\]`]")
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
@@ -45,11 +46,19 @@ _DIGITS = re.compile(r"\d")
 def clean(text: str) -> str:
     """One line without markup, in its own case and spelling."""
     if _NEEDS_CARE.search(text):
-        text = html.unescape(text).translate(_MISREAD).translate(_PLAIN)
-        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-        text = _TAG.sub(lambda tag: " " * tag[0].lower().startswith("<br"), text)
-        text = one_line(text.replace("[", "").replace("]", ""))
+        text = unicodedata.normalize("NFKC", readable(text).translate(_PLAIN))
+        text = text.replace("[", "").replace("]", "")
     return " ".join(text.split())
+
+
+def readable(text: str) -> str:
+    """One line without HTML, and otherwise as it was written."""
+    if _NEEDS_CARE.search(text):
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text).translate(_MISREAD)
+        text = _TAG.sub(
+            lambda tag: " " * tag[0].lower().startswith("<br"), _INVISIBLE.sub("", text)
+        )
+    return one_line(text)
 
 
 def one_line(text: str) -> str:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,12 +18,12 @@ from tensorbro.console import STDERR, say
 from tensorbro.conversation import Conversation
 from tensorbro.corpora.dialogue import Pair
 from tensorbro.errors import UserError
+from tensorbro.evaluation import by_source
 from tensorbro.events import Events
 from tensorbro.responders.generator import Generator
 from tensorbro.schedule import Progress, Schedule
 from tensorbro.scoring import Model, likelihood
 from tensorbro.sequences import Batch
-from tensorbro.vocabulary import Vocabulary
 
 VALIDATE_SECONDS = 60  # the most training that a kill -9 can cost
 VALIDATE_SHARE = 0.25  # of the budget, so that a short run has several validations too
@@ -59,12 +59,12 @@ class Trainer:
         run: Run,
         batches: Batches,
         valid: Sequence[Pair],
-        vocabulary: Vocabulary,
+        bot: Generator,
         progress: Progress,
         schedule: Schedule,
     ) -> None:
         self.model, self.run, self.settings = model, run, model.settings
-        self.batches, self.valid, self.vocabulary = batches, valid, vocabulary
+        self.batches, self.valid, self.bot = batches, valid, bot
         self.progress, self.schedule = progress, schedule
         self.events = Events(run.folder)
         self._validated = Schedule(**asdict(schedule))  # as it stood at the last validation
@@ -150,7 +150,7 @@ class Trainer:
             raise self._diverged()
         self.run.save("latest", model.session, model.state_saver, self._state())
         with model.averaged():
-            figures = likelihood(model, self.vocabulary, self.valid)
+            figures = likelihood(model, self.bot.vocabulary, self.valid, self.run.record["sources"])
             bits = figures["bits_per_char"]
             if not math.isfinite(bits):
                 raise self._diverged()
@@ -162,25 +162,32 @@ class Trainer:
                 self.run.save("best", model.session, model.weights_saver, self._state())
             else:
                 self.run.commit(self._state())
-            self._report(figures["perplexity"], bits, is_best)
+            self._report(figures, is_best)
         self._validated = Schedule(**asdict(schedule))
 
     def _state(self) -> dict[str, Any]:
         return asdict(self.progress) | {"schedule": asdict(self.schedule)}
 
-    def _report(self, perplexity: float, bits: float, is_best: bool) -> None:
-        progress = self.progress
+    def _report(self, found: dict[str, Any], is_best: bool) -> None:
+        progress, perplexity, bits = self.progress, found["perplexity"], found["bits_per_char"]
         totals = ("step", "seconds", "batch_seconds", "pairs", "tokens")
         figures = {"valid_perplexity": perplexity, "valid_bits_per_char": bits}
-        self.run.log({name: getattr(progress, name) for name in totals} | figures)
+        sources = {"sources": found["sources"]} if "sources" in found else {}
+        self.run.log(
+            {name: getattr(progress, name) for name in totals}
+            | {"train_loss": self._loss}
+            | figures
+            | sources
+        )
         self.events.add(figures)
         self.events.write(progress.step)
         lines = [
             f"Step {progress.step:,}, epoch {progress.pairs / len(self.batches):.1f}, "
             f"{tqdm.format_interval(progress.seconds)}: validation perplexity {perplexity:.1f}, "
-            f"{bits:.3f} bits per character{' (best so far)' * is_best}"
+            f"{bits:.3f} bits per character{' (best so far)' * is_best}",
+            *by_source(found),
         ]
-        bot = Generator(self.model, self.vocabulary, progress.seed)
+        bot = replace(self.bot, seed=progress.seed)
         lines += [
             f"    {prompt}  ->  {Conversation(bot).say(prompt).text}" for prompt in SAMPLE_PROMPTS
         ]

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from tensorbro.settings import Settings
-from tensorbro.spelling import Spelling
-from tensorbro.text import chunk_words
+from tensorbro.spelling import Census, Spelling
+from tensorbro.text import chunk_words, one_line
 
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
 PAD, UNKNOWN, START, END = range(4)
 BLANK = [END]  # the prompt that says nothing
 PUNCTUATED_RANK = 24
+VOICE = "<voice>"  # and a speaker's name: the token that opens their replies in place of START
 WORD_START = "▁"  # opens each word, where tokens are smaller than words
 
 
@@ -37,30 +38,50 @@ class Vocabulary:
         return len(self.tokens)
 
     @classmethod
-    def learn(cls, utterances: Sequence[str], settings: Settings) -> "Vocabulary":
-        """The tokens of the training utterances, commonest first."""
-        words: Counter[str] = Counter()
-        for chunk, count in Counter(" ".join(utterances).split()).items():
-            for word in chunk_words(chunk):
-                words[word] += count
-        spelling = Spelling.learn(utterances)
-        merges = _learn_merges(words, settings) if settings.TOKENS == "subword" else b""
-        splitter = cls(settings.TOKENS, SPECIALS, spelling, merges)
+    def learn(
+        cls,
+        census: Census,
+        settings: Settings,
+        speakers: Sequence[str] = (),
+        base: "Vocabulary | None" = None,
+    ) -> "Vocabulary":
+        """The tokens of the training utterances, commonest first, after any that `base` has."""
+        words, spelling = census.words(), Spelling.learn(census)
+        base = base or cls(settings.TOKENS, SPECIALS, Spelling({}), _learn_merges(words, settings))
+        spelling.forms |= base.spelling.forms
         counts: Counter[str] = Counter()
         for word, count in words.items():
-            for token in splitter.split(word):
+            for token in base.split(word):
                 counts[token] += count
-        if settings.TOKENS == "subword":  # a piece that no training word ends up with may be needed
-            counts.update(dict.fromkeys(splitter._subwords.pieces, 0))
-        least = settings.THRESHOLD if settings.TOKENS == "word" else 0
-        kept = [token for token, count in counts.items() if count >= least]
-        kept.sort(key=lambda token: (-counts[token], token))
-        return cls(settings.TOKENS, SPECIALS + kept, spelling, merges)
+        if base.kind == "subword":  # a piece that no training word ends up with may be needed
+            counts.update(dict.fromkeys(base._subwords.pieces, 0))
+        least = settings.THRESHOLD if base.kind == "word" else 0
+        new = [token for token, n in counts.items() if n >= least and token not in base._ids]
+        new.sort(key=lambda token: (-counts[token], token))
+        voices = [t for t in dict.fromkeys(map(_voice_token, speakers)) if t not in base._ids]
+        room = max(0, settings.MAX_VOCAB - len(base) - len(voices))
+        return cls(base.kind, base.tokens + new[:room] + voices, spelling, base._merges)
+
+    @cached_property
+    def voices(self) -> list[str]:
+        named = (token.removeprefix(VOICE) for token in self.tokens if token.startswith(VOICE))
+        return [name.replace(WORD_START, " ") for name in named]
+
+    def voice(self, speaker: str) -> int:
+        """The token that opens this speaker's replies."""
+        return self._ids.get(_voice_token(speaker), START) if speaker and self.voices else START
+
+    @cached_property
+    def numerals(self) -> list[str]:
+        return [str(index) for index in range(len(self))]
 
     @cached_property
     def is_punctuated(self) -> bool:
         """Whether the corpus ends its sentences, judged by how common the full stop is."""
         return any(token.lstrip(WORD_START) == "." for token in self.tokens[:PUNCTUATED_RANK])
+
+    def knows(self, word: str) -> bool:
+        return word in self._ids
 
     def split(self, word: str) -> Sequence[str]:
         if self.kind == "word":
@@ -110,6 +131,10 @@ class Vocabulary:
         return _Subwords(self._merges)
 
 
+def _voice_token(speaker: str) -> str:
+    return VOICE + one_line(speaker).replace(" ", WORD_START)
+
+
 class _Subwords:
     """A SentencePiece model that splits one word at a time."""
 
@@ -123,6 +148,8 @@ class _Subwords:
 
 def _learn_merges(words: Counter[str], settings: Settings) -> bytes:
     """Byte-pair encoding (Sennrich et al., 2016), learned from the word counts."""
+    if settings.TOKENS != "subword":
+        return b""
     import sentencepiece
 
     # A small corpus gets fewer pieces, or every word seen once would be a token of its own.

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,12 @@ from hypothesis import settings as hypothesis_settings
 
 import chatbot
 import config
+import data
 from tensorbro import settings
+from tensorbro.bot import Bot
+from tensorbro.commands import Session
+from tensorbro.conversation import Transcript
+from tensorbro.corpora import finding
 
 ROOT = Path(__file__).parent.parent
 TINY = ["--set", "HIDDEN_SIZE=32", "--set", "BATCH_SIZE=32"]
@@ -54,6 +60,25 @@ def write_cornell(folder, conversations, encoding="cp1252", newline="\n"):
 
 def settings_for(workspace=Path(), preset=None, **changes):
     return settings.load(config, preset, changes, workspace)
+
+
+def read(name, data_folder=Path("nowhere")):
+    """A source's pairs, and the count of what was dropped or passed over."""
+    counts = Counter()
+    dialogues = finding.find(str(name), settings_for(DATA_PATH=str(data_folder))).read(counts)
+    return [(p.prompt, p.reply) for d in dialogues for p in data.to_pairs(d, counts)], +counts
+
+
+def session_in(workspace, kind="hybrid", user="me", persona=None, **changes):
+    """A chat with every responder but the network."""
+    chosen = settings_for(workspace, **changes)
+    bot = Bot(kind, chosen)
+    return Session(bot, user, bot.persona(persona), Transcript.of(chosen))
+
+
+def talk(session, *lines):
+    """The reply to the last of the lines."""
+    return [session.say(line) for line in lines][-1]
 
 
 def main(workspace, *arguments):

@@ -51,7 +51,7 @@ EVERYDAY = [
 
 def load(workspace, seed=0, **changes):
     settings = settings_for(workspace, **changes)
-    return chatbot.load_bot(chatbot.find_trained(settings), settings, seed)
+    return chatbot.load_generator(chatbot.find_trained(settings), settings, seed)
 
 
 def transcript(workspace):
@@ -64,7 +64,7 @@ def test_piped_chat_gives_one_line_for_each_and_repeats_with_a_seed(trained):
     replies = first.stdout.splitlines()
     assert first.returncode == 0 and len(replies) == len(ODD_LINES) and all(replies)
     assert second.stdout == first.stdout
-    assert len(first.stderr.splitlines()) == 3  # two commands, and where the transcript is
+    assert "/forget" in first.stderr and "no command /nope" in first.stderr
     lines = transcript(trained)
     assert len(lines) == 2 * (2 * len(ODD_LINES) + 1)
     assert lines[1 : 2 * len(replies) : 2] == [f"BOT ++++ {reply}" for reply in replies]
@@ -78,8 +78,8 @@ def test_a_killed_chat_keeps_its_turns(trained):
         reply = chat.stdout.readline().strip()
         chat.kill()
     assert transcript(trained) == ["HUMAN ++++ hello", f"BOT ++++ {reply}"]
-    Conversation(None, Transcript(trained / "processed/output_convo.txt")).close()
-    assert transcript(trained)[2:] == [SEPARATOR]
+    Transcript(trained / "processed/output_convo.txt").add("a", "b")
+    assert transcript(trained)[2:] == [SEPARATOR, "HUMAN ++++ a", "BOT ++++ b"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
@@ -117,7 +117,7 @@ def test_a_terminal_has_history_and_four_ways_out(trained, leaving):
 def test_chat_without_a_model_names_the_training_command(tmp_path):
     done = run(tmp_path, "--mode", "chat", input="hi\n")
     assert (done.returncode, done.stdout) == (1, "")
-    assert "chatbot.py --mode train" in done.stderr and len(done.stderr.splitlines()) == 1
+    assert "chatbot.py --mode train" in done.stderr and "--bot eliza" in done.stderr
 
 
 def test_a_checkpoint_is_enough_whatever_the_settings_and_data(trained, toy, tmp_path):

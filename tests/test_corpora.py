@@ -3,28 +3,20 @@ import http.server
 import shutil
 import socket
 import threading
-from collections import Counter
 from pathlib import Path
 
 import pytest
-from conftest import write_cornell, write_pairs
+from conftest import read, write_cornell, write_pairs
 from hypothesis import given
 from hypothesis import strategies as st
 
-import data
-from tensorbro import corpora
-from tensorbro.corpora import cornell
+from tensorbro.corpora import download, entries
 from tensorbro.errors import UserError
 from tensorbro.files import decode_lines
 
 TALK = [["Don’t go—please…", "Wh\xady <U>not</U>?", "Café\tfirst."], ["Hi", "&quot;Hey&quot;"]]
+ZIP_NAME = download.MIRRORS["cornell"][0].file_name
 PAIRS = [("Don't go--please...", "Why not?"), ("Why not?", "Café first."), ("Hi", '"Hey"')]
-
-
-def read(name, data_folder=Path("nowhere")):
-    counts = Counter()
-    dialogues = corpora.find(str(name), data_folder).read(counts)
-    return [(p.prompt, p.reply) for d in dialogues for p in data.to_pairs(d, counts)], +counts
 
 
 def zipped(tmp_path):
@@ -75,13 +67,13 @@ def test_a_copy_in_the_data_folder_is_used(tmp_path):
     ("content", "cause"), [(b"<!DOCTYPE html>", "a web page"), (b"PK\3\4cut", "not a whole zip")]
 )
 def test_a_bad_zip_is_named(tmp_path, content, cause):
-    (tmp_path / cornell.ZIP_NAME).write_bytes(content)
+    (tmp_path / ZIP_NAME).write_bytes(content)
     with pytest.raises(UserError, match=cause):
         read("cornell", tmp_path)
 
 
 def test_an_oversized_zip_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(cornell, "MAX_UNZIPPED_BYTES", 10)
+    monkeypatch.setattr(entries, "MAX_ARCHIVE", 10)
     with pytest.raises(UserError, match="unpacks to over"):
         read(zipped(tmp_path))
 
@@ -101,8 +93,10 @@ def served(tmp_path, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(cornell, "URL", f"http://127.0.0.1:{server.server_port}/corpus.zip")
-        monkeypatch.setattr(cornell, "SHA256", hashlib.sha256(answer["body"]).hexdigest())
+        url = f"http://127.0.0.1:{server.server_port}/{ZIP_NAME}"
+        mirror = download.Mirror(url, hashlib.sha256(answer["body"]).hexdigest())
+        for name in download.MIRRORS:
+            monkeypatch.setitem(download.MIRRORS, name, [mirror])
         yield answer
         server.shutdown()
 
@@ -124,7 +118,7 @@ def test_download_happens_once_with_a_bar(tmp_path, served, capsys):
 )
 def test_a_failed_download_says_why_and_keeps_nothing(tmp_path, served, change, cause):
     served.update(change)
-    with pytest.raises(UserError, match=f"(?s){cause}.*by hand.*{cornell.ZIP_NAME}"):
+    with pytest.raises(UserError, match=f"(?s){cause}.*by hand.*{ZIP_NAME}"):
         read("cornell", tmp_path / "data")
     assert not list((tmp_path / "data").iterdir())
 
@@ -132,7 +126,10 @@ def test_a_failed_download_says_why_and_keeps_nothing(tmp_path, served, change, 
 def test_no_network(tmp_path, served, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(cornell, "URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/")
+        dead = download.Mirror(f"http://127.0.0.1:{deaf.getsockname()[1]}/dead.zip", "")
+        monkeypatch.setitem(download.MIRRORS, "cornell", [dead])
+        download.MIRRORS["dailydialog"].insert(0, dead)
+        assert read("dailydialog", tmp_path / "other")[0] == PAIRS  # from the second mirror
         with pytest.raises(UserError, match="(?s)Could not download.*by hand"):
             read("cornell", tmp_path / "data")
 

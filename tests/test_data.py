@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import run, settings_for, snapshot, toy_pairs, write_cornell, write_pairs
+from conftest import main, run, settings_for, snapshot, toy_pairs, write_cornell, write_pairs
 
 import data
+from tensorbro import spool
 from tensorbro.errors import UserError
 from tensorbro.processed import Processed
 from tensorbro.text import tokenize
@@ -42,8 +43,7 @@ def test_files_follow_the_contract(tmp_path, films):
             for text, row in zip(texts, rows, strict=True):
                 ids = [tokens.index(w) if w in tokens else 1 for w in tokenize(text)]
                 assert list(map(int, row.split())) == (ids if side == "enc" else [START, *ids, END])
-    assert "duplicate 400" in processed.manifest["report"][1]
-    assert "too long 1" in processed.manifest["report"][1]
+    assert "Pairs dropped:  duplicate 400, too long 1" in processed.manifest["report"]
 
 
 def test_conversations_stay_whole_and_no_pair_comes_twice(tmp_path, films):
@@ -71,7 +71,6 @@ def test_tiny_corpora_still_validate(tmp_path, count):
 @pytest.mark.parametrize(
     ("pairs", "cause"),
     [
-        ([("a", "b")], "too little data"),
         ([("", "")], "no prompt with a reply"),
         ([(f"{name} " * 99, name) for name in NAMES[:9]], "Raise BUCKETS"),
     ],
@@ -79,6 +78,30 @@ def test_tiny_corpora_still_validate(tmp_path, count):
 def test_unusable_corpora(tmp_path, pairs, cause):
     with pytest.raises(UserError, match=cause):
         prepare(tmp_path, write_pairs(tmp_path / "few", pairs))
+
+
+def test_one_pair_is_prepared_but_cannot_train(tmp_path):
+    assert pairs_in(prepare(tmp_path, write_pairs(tmp_path / "one", [("a", "b")])), "train")
+    with pytest.raises(UserError, match="too little data"):
+        main(tmp_path)
+
+
+def test_a_weight_repeats_a_source_in_each_epoch(tmp_path, toy):
+    processed = prepare(tmp_path, "smalltalk:0.5", f"{toy}:3")
+    pairs = data.TrainingSet(processed, settings_for(tmp_path))
+    counts = np.bincount(pairs.sources)
+    drawn = sum(len(batch.replies) for batch in pairs.epoch(np.random.default_rng(0)))
+    assert drawn == pytest.approx(counts @ [0.5, 3], rel=0.05)
+    assert prepare(tmp_path).manifest["weights"] == [0.5, 3]
+    with pytest.raises(UserError, match="weight"):
+        prepare(tmp_path, "smalltalk:0")
+
+
+def test_spooling_changes_nothing_and_the_vocabulary_can_be_capped(tmp_path, monkeypatch):
+    whole = prepare(tmp_path / "whole", "smalltalk", MAX_VOCAB=300)
+    monkeypatch.setattr(spool, "BLOCK", 100)
+    assert prepare(tmp_path / "pieces", "smalltalk", MAX_VOCAB=300).fingerprint == whole.fingerprint
+    assert len(whole.vocabulary) == 300
 
 
 def test_work_is_redone_only_when_something_changed(tmp_path, toy, capsys):

@@ -12,10 +12,11 @@ from tensorbro.evaluation import diversity, hits_at_1
 from tensorbro.responders.generator import Generator
 from tensorbro.responders.manners import awkwardness, punctuated
 from tensorbro.scoring import likelihood
+from tensorbro.spelling import Census
 from tensorbro.text import tokenize
 from tensorbro.vocabulary import BLANK, END, START, Vocabulary
 
-VOCABULARY = Vocabulary.learn(["dunno tea coffee drink ."] * 2, settings_for(TOKENS="word"))
+VOCABULARY = Vocabulary.learn(Census(["dunno tea coffee drink ."] * 2), settings_for(TOKENS="word"))
 
 
 class OneWordModel:
@@ -36,7 +37,7 @@ class OneWordModel:
         rows = zip(batch.prompts, batch.replies, strict=True)
         return np.array([-math.log(self.first(prompt)[reply[1]]) for prompt, reply in rows])
 
-    def start(self, prompt):
+    def start(self, prompt, voice):
         first, end = (
             np.where(self.first(prompt) > 1e-9, self.first(prompt), 0),
             np.eye(len(VOCABULARY))[END],
@@ -82,7 +83,7 @@ def test_awkwardness(reply, flaws):
 def test_typed_lines_get_the_ending_that_the_corpus_would_give_them():
     endings = [punctuated(turn, VOCABULARY) for turn in ("how are you", "hi", "hi!", "")]
     assert endings == ["how are you?", "hi.", "hi!", ""]
-    assert punctuated("hi", Vocabulary.learn(["no stops"] * 2, settings_for())) == "hi"
+    assert punctuated("hi", Vocabulary.learn(Census(["no stops"] * 2), settings_for())) == "hi"
 
 
 def test_bits_per_character_charge_for_unknown_words_and_skip_long_pairs():

@@ -21,7 +21,7 @@ HOST_OPS = {("SaveV2",), ("RestoreV2",), ("Const", "string")}
 def build(preset=None, **changes):
     small = {"HIDDEN_SIZE": 16, "NUM_SAMPLES": 10, "BATCH_SIZE": 32}
     return model.TrainableModel(
-        settings_for(preset=preset, **small | changes), COUNTS, 2000, seed=0
+        settings_for(preset=preset, **small | changes), COUNTS, True, 13.0, seed=0
     )
 
 

@@ -54,12 +54,21 @@ def test_the_package_never_imports_the_four_files():
 
 
 @pytest.mark.parametrize(
-    "arguments", [["chatbot.py", "--help"], ["data.py", "--data", "smalltalk"]]
+    "arguments",
+    [
+        ["chatbot.py", "--help"],
+        ["data.py", "--data", "smalltalk"],
+        ["chatbot.py", "--mode", "chat", "--bot", "eliza"],
+        ["chatbot.py", "--mode", "chat", "--bot", "task"],
+        ["chatbot.py", "--mode", "chat", "--bot", "retrieval", "--data", "smalltalk"],
+    ],
 )
 def test_tensorflow_is_loaded_only_for_the_network(tmp_path, arguments):
     command = [sys.executable, "-X", "importtime", *arguments, "--workspace", tmp_path]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    assert "numpy" in done.stderr and "tensorflow" not in done.stderr
+    done = subprocess.run(
+        command, cwd=ROOT, input="hi\n", capture_output=True, text=True, check=True
+    )
+    assert "numpy" in done.stderr and " tensorflow" not in done.stderr
 
 
 def test_the_wheel_trains_and_chats_from_another_folder(tmp_path):

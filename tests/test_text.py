@@ -3,7 +3,7 @@ from conftest import settings_for
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorbro.spelling import Spelling
+from tensorbro.spelling import Census, Spelling
 from tensorbro.text import clean, tokenize
 from tensorbro.vocabulary import END, SPECIALS, UNKNOWN, Vocabulary
 
@@ -62,15 +62,15 @@ def test_tokenizing_loses_only_case_and_spaces(text):
     ],
 )
 def test_spelling_restores_what_a_person_types(text):
-    assert Spelling.learn(CORPUS).write(tokenize(text)) == text
+    assert Spelling.learn(Census(CORPUS)).write(tokenize(text)) == text
 
 
 def test_no_digit_placeholder_is_ever_written():
-    assert "#" not in Spelling.learn([*CORPUS, "We are #1"]).write(["#", "####", "#th"])
+    assert "#" not in Spelling.learn(Census([*CORPUS, "We are #1"])).write(["#", "####", "#th"])
 
 
 def test_rare_words_are_unknown():
-    vocabulary = Vocabulary.learn(CORPUS, settings_for(TOKENS="word", THRESHOLD=2))
+    vocabulary = Vocabulary.learn(Census(CORPUS), settings_for(TOKENS="word", THRESHOLD=2))
     assert vocabulary.tokens[:4] == SPECIALS
     assert [index == UNKNOWN for index in vocabulary.encode("John Paris")] == [False, True]
     assert vocabulary.unknown_characters("paris") == 5
@@ -78,7 +78,7 @@ def test_rare_words_are_unknown():
 
 @pytest.mark.parametrize("kind", ["char", "subword"])
 def test_small_tokens_spell_new_words_and_survive_saving(kind):
-    learned = Vocabulary.learn(CORPUS, settings_for(TOKENS=kind))
+    learned = Vocabulary.learn(Census(CORPUS), settings_for(TOKENS=kind))
     vocabulary = Vocabulary.from_json(learned.to_json())
     ids = vocabulary.encode("Another restorer, John!")
     assert vocabulary.words(ids) == ["another", "restorer", ",", "john", "!"]
@@ -86,7 +86,7 @@ def test_small_tokens_spell_new_words_and_survive_saving(kind):
 
 
 def test_context_is_newest_first_marked_and_bounded():
-    vocabulary = Vocabulary.learn(["a b c d e f"] * 2, settings_for(TOKENS="word"))
+    vocabulary = Vocabulary.learn(Census(["a b c d e f"] * 2), settings_for(TOKENS="word"))
     a, b, c, d, e, f = vocabulary.encode("a b c d e f")
     turns = ["a", "b c d", "e f"]
 

@@ -35,7 +35,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 
 def load(workspace, name=None):
     settings = settings_for(workspace, DECODE="greedy")
-    return chatbot.load_bot(chatbot.find_trained(settings, name), settings)
+    return chatbot.load_generator(chatbot.find_trained(settings, name), settings)
 
 
 def record(workspace):

@@ -12,6 +12,7 @@ PEERS = {
     "OpenNMT-tf": ("opennmt_tf", ["OpenNMT-tf[tensorflow]==2.32.0"]),
     "Joey-NMT": ("joey_nmt", ["joeynmt==2.3.0", "torch==2.13.0", "importlib_metadata"]),
 }
+OURS = ["tqdm", "rapidfuzz", "zstandard", "tomli"]  # what data.py imports
 
 
 def install(name: str, folder: Path) -> Path | None:
@@ -20,7 +21,7 @@ def install(name: str, folder: Path) -> Path | None:
     python = folder / module / "bin/python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", folder / module], check=True)
-    installed = subprocess.run([python, "-m", "pip", "install", "--quiet", "tqdm", *requirements])
+    installed = subprocess.run([python, "-m", "pip", "install", "--quiet", *OURS, *requirements])
     return python if installed.returncode == 0 else None
 
 

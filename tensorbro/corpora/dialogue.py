@@ -1,31 +1,76 @@
 """What every reader of a corpus gives back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from tensorbro.errors import UserError
+
+PAUSE = 3600  # seconds of silence that end a conversation
+
 
 class Turn(NamedTuple):
-    speaker: str
+    speaker: str  # empty where the corpus names none
     text: str
 
 
-class Dialogue(NamedTuple):
-    """Turns in order. A turn without text is a gap: no pair is made across it."""
+GAP = Turn("", "")  # no pair is made across it
 
+
+class Dialogue(NamedTuple):
     turns: list[Turn]
     split: str | None = None  # set where the source itself says train, valid or test
+    context: int = 1  # how many of the first turns are not replies to learn
+    thread: str = ""  # dialogues that branch from one thread stay in one split
+
+
+class Message(NamedTuple):
+    speaker: str
+    text: str
+    time: float = 0.0  # seconds
+    scene: object = None
 
 
 @dataclass(frozen=True)
 class Source:
     """A corpus that has been found, and not yet read."""
 
-    name: str  # a known name or an absolute path: what --data would take
+    name: str  # a known name or an absolute path
     files: list[Path]
     read: Callable[[Counter[str]], Iterable[Dialogue]]  # counts the flaws that it passes over
+    kinds: tuple[str, ...] = ()  # what each file was taken for
+    private: bool = False
+    recitable: bool = True  # whether the hybrid bot may offer its lines as replies
+    is_task: bool = False  # its dialogues come with a database
+    options: str = ""  # such as ":csv:2", from --data
+    weight: float = 1.0
+    stamp: str = ""  # of anything besides its files that it depends on
+
+    @property
+    def spec(self) -> str:
+        """What --data would take."""
+        return self.name + self.options
+
+    @property
+    def description(self) -> str:
+        """For other people's eyes: no folder, and no name of a private chat."""
+        if self.private:
+            return "PRIVATE_CHAT: a messenger app's export"
+        known = {"the Cornell corpus": "cornell", "DailyDialog": "dailydialog"}
+        return f"{known.get(self.title) or Path(self.name).name}: {self.title}"
+
+    @property
+    def title(self) -> str:
+        return self.kinds[0].rpartition(": ")[2]
+
+    def no_pairs(self) -> UserError:
+        return UserError(
+            f"{self.name}, read as {self.title}, holds no prompt with a reply: no turn follows "
+            "another speaker's within one scene and one hour."
+        )
 
 
 class Pair(NamedTuple):
@@ -33,7 +78,29 @@ class Pair(NamedTuple):
 
     turns: tuple[str, ...]
     reply: str
+    speaker: str = ""  # of the reply
+    source: int = 0  # its place among the sources
 
     @property
     def prompt(self) -> str:
         return self.turns[-1]
+
+
+def conversations(messages: Iterable[Message]) -> Iterator[Dialogue]:
+    """Joins one speaker's consecutive messages, and cuts at each long pause and new scene."""
+    run: list[Message] = []
+    for message in messages:
+        if not message.text.strip():
+            continue
+        if run and (abs(message.time - run[-1].time) > PAUSE or message.scene != run[-1].scene):
+            yield _joined(run)
+            run = []
+        run.append(message)
+    if run:
+        yield _joined(run)
+
+
+def _joined(run: list[Message]) -> Dialogue:
+    by_speaker = groupby(run, lambda message: message.speaker.casefold())
+    groups = (list(group) for _, group in by_speaker)
+    return Dialogue([Turn(group[0].speaker, " ".join(m.text for m in group)) for group in groups])

@@ -1,20 +1,84 @@
-"""Downloads a corpus with a progress bar, and keeps it only if its checksum is right."""
+"""The corpora that go by name. A download is kept only if its checksum is right."""
 
-import http.client
 import shutil
-import urllib.request
+import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
+from tensorbro.corpora import cornell
 from tensorbro.errors import UserError
 from tensorbro.files import file_digest, replacing
 
 TIMEOUT_SECONDS = 20
 
 
+class Mirror(NamedTuple):
+    url: str
+    sha256: str
+
+    @property
+    def file_name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+MIRRORS = {
+    "cornell": [
+        Mirror(
+            "https://www.cs.cornell.edu/~cristian/data/cornell_movie_dialogs_corpus.zip",
+            "3bde8a571f615201bc2d2453e22878090719638592f774720eddec739de8c900",
+        )
+    ],
+    "dailydialog": [
+        Mirror(
+            "http://parl.ai/downloads/dailydialog/dailydialog.tar.gz",
+            "c3adb09bd715b9fa5cd1ac41613b7de61eb5afbe477826a6146abefef573e6bb",
+        ),
+        Mirror(
+            "http://yanran.li/files/ijcnlp_dailydialog.zip",
+            "c641e88cbf21fd7c1b57289387f9107d33fe8685a2b37fe8066b82776535ea89",
+        ),
+    ],
+}
+
+
+def copy_of(name: str, folder: Path) -> Path | None:
+    """The corpus, where it is already in the data folder."""
+    if name != "cornell":
+        return next((p for p in sorted(folder.glob("[!.]*")) if name in p.name.lower()), None)
+    zips = sorted(folder.glob("*.zip"))
+    named = (p for p in zips if p.name == MIRRORS[name][0].file_name or _holds_cornell(p))
+    return cornell.folder_in(folder) or next(named, None)
+
+
+def _holds_cornell(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith(cornell.FILES) for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
+def fetch(name: str, folder: Path) -> Path:
+    """The copy in the data folder, which is downloaded if there is none."""
+    if copy := copy_of(name, folder):
+        return copy
+    failures = []
+    for mirror in MIRRORS[name]:
+        try:
+            download(*mirror, folder / mirror.file_name)
+            return folder / mirror.file_name
+        except UserError as error:
+            failures.append(str(error))
+    by_hand = f"Get the file by hand and save it as {folder / mirror.file_name}"
+    raise UserError(f"{' '.join(failures)}\n{by_hand}, or use --data smalltalk.")
+
+
 def download(url: str, sha256: str, target: Path) -> None:
-    by_hand = f"Get the file by hand and save it as {target}, or use --data smalltalk."
+    import http.client
+    import urllib.request
+
     with replacing(target) as scratch:
         try:
             with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
@@ -26,8 +90,8 @@ def download(url: str, sha256: str, target: Path) -> None:
                     shutil.copyfileobj(response, counted)
         except (OSError, http.client.HTTPException) as error:
             reason = getattr(error, "reason", error)
-            raise UserError(f"Could not download {url}: {reason}.\n{by_hand}") from None
+            raise UserError(f"Could not download {url}: {reason}.") from None
         if file_digest(scratch) != sha256:
             page = scratch.read_bytes().lstrip().startswith(b"<")
             what = "a web page, not the corpus" if page else "a file with the wrong checksum"
-            raise UserError(f"{url} sent {what}.\n{by_hand}")
+            raise UserError(f"{url} sent {what}.")

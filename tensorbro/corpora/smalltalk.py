@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from tensorbro.corpora.dialogue import Dialogue, Source, Turn
+from tensorbro.files import RESOURCES
 
-FOLDER = Path(__file__).parent.parent / "resources" / "smalltalk"
+FOLDER = RESOURCES / "smalltalk"
 
 
 def source() -> Source:
@@ -15,6 +15,6 @@ def source() -> Source:
     def read(flaws: Counter[str]) -> Iterator[Dialogue]:
         for path in files:
             for block in path.read_text(encoding="utf-8").strip().split("\n\n"):
-                yield Dialogue([Turn("AB"[i % 2], t) for i, t in enumerate(block.split("\n"))])
+                yield Dialogue([Turn("", text) for text in block.split("\n")])
 
-    return Source("smalltalk", files, read)
+    return Source("smalltalk", files, read, ("smalltalk: model-written everyday talk",))

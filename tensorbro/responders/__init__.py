@@ -1,34 +1,23 @@
 """A responder turns a conversation into a reply, or declines."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
+
+
+class Candidate(NamedTuple):
+    text: str
+    source: str
+    score: float  # comparable only with the other candidates for the same reply
 
 
 class Reply(NamedTuple):
     text: str
     source: str
     confidence: float  # 0 to 1
+    reason: str = ""
+    candidates: tuple[Candidate, ...] = ()  # best first
 
 
 class Responder(Protocol):
     def respond(self, turns: Sequence[str]) -> Reply | None:
         """`turns` alternate between the two speakers, and end with the one to answer."""
-
-
-class Loading:
-    """A responder that is made in the background, while the user types."""
-
-    def __init__(self, make: Callable[[], Responder]) -> None:
-        self._made: Future[Responder] = Future()
-        threading.Thread(target=self._load, args=[make], daemon=True).start()
-
-    def _load(self, make: Callable[[], Responder]) -> None:
-        try:
-            self._made.set_result(make())
-        except Exception as error:
-            self._made.set_exception(error)
-
-    def respond(self, turns: Sequence[str]) -> Reply | None:
-        return self._made.result().respond(turns)

@@ -1,35 +1,50 @@
 """The network as a responder: it searches for candidates, and says the best one fit to say."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from tensorbro.responders import Reply
+from tensorbro.responders import Candidate, Reply
 from tensorbro.responders.manners import awkwardness, gist, is_sayable, punctuated
 from tensorbro.scoring import Ids, Model, reply_losses
 from tensorbro.search import Hypothesis, Search
 from tensorbro.spelling import SENTENCE_ENDS
 from tensorbro.text import MAX_UTTERANCE, clean, tokenize
-from tensorbro.vocabulary import BLANK, Vocabulary
+from tensorbro.vocabulary import BLANK, UNKNOWN, Vocabulary
 
 RECENT_REPLIES = 6  # how many of its own replies the bot will not say again
 CHARACTERS_PER_WORD = 4
-FLUENCY_RATIO, FLUENCY_SLACK = (
-    2.2,
-    0.1,
-)  # how much more surprising than the likeliest a reply may be
+# How much more surprising than the likeliest a candidate may be.
+FLUENCY_RATIO, FLUENCY_SLACK = 2.2, 0.1
+MAX_OFFER = 20  # tokens
+SHOWN_CANDIDATES = 8
 
 
+class Attention(NamedTuple):
+    prompt: list[str]
+    reply: list[str]
+    shares: list[list[float]]  # [reply, prompt]
+
+
+@dataclass
 class Generator:
-    def __init__(self, model: Model, vocabulary: Vocabulary, seed: int | None = None) -> None:
-        self.model = model
-        self.vocabulary = vocabulary
-        self.settings = model.settings
-        self._random = np.random.default_rng(seed)
+    model: Model
+    vocabulary: Vocabulary
+    seed: int | None = None
+    speaker: str = ""  # whose voice to reply in
+    allows: Callable[[str], bool] = lambda reply: True
 
-    def respond(self, turns: Sequence[str]) -> Reply | None:
+    def __post_init__(self) -> None:
+        self.settings = self.model.settings
+        self.voice = self.vocabulary.voice(self.speaker)
+        self._random = np.random.default_rng(self.seed)
+
+    def respond(self, turns: Sequence[str], offers: Sequence[str] = ()) -> Reply | None:
+        """`offers` are replies from elsewhere, which reranking weighs beside its own."""
         turns = [clean(turn[-MAX_UTTERANCE:]) for turn in turns[-2 * RECENT_REPLIES - 1 :]]
         heard, own = tokenize(turns[-1]), [tokenize(turn) for turn in turns[-2::-2]]
         said = own[0] if own else []
@@ -37,23 +52,29 @@ class Generator:
         prompt = self.prompt(turns)
         scale = CHARACTERS_PER_WORD if self.vocabulary.kind == "char" else 1
         longest = self.settings.BUCKETS[-1][1]
-        search = Search(*self.model.start(prompt), longest, self.settings.NO_REPEAT * scale)
+        search = Search(
+            *self.model.start(prompt, self.voice), longest, self.settings.NO_REPEAT * scale
+        )
         # Where a search finds nothing fit to say, the next must open in a way that is new.
         used = (self.vocabulary.encode(turn)[:1] for turn in [turns[-1], *turns[-2::-2]])
         banned = {token for opening in used for token in opening}
+        offered = self._offered(offers, prompt) if self.settings.DECODE == "rerank" else {}
         for way in (self.settings.DECODE, self.settings.DECODE, "beam"):
-            found = {h: self._words(h) for h in self._candidates(search, way)}
-            fit = {
-                hypothesis: words
+            found = {h: self._words(h) for h in [*self._candidates(search, way), *offered]}
+            texts = {
+                hypothesis: offered.get(hypothesis) or self.vocabulary.spelling.write(words)
                 for hypothesis, words in found.items()
                 if is_sayable(words, heard, self.vocabulary) and gist(words) not in taken
             }
-            if fit:
-                best = (
-                    self._rerank(fit, prompt, heard, said) if way == "rerank" else next(iter(fit))
+            if fit := {h: found[h] for h, text in texts.items() if self.allows(text)}:
+                scores = {hypothesis: -_surprise(hypothesis) for hypothesis in fit}
+                scores = self._rerank(fit, prompt, heard, said) if way == "rerank" else scores
+                ranked = tuple(
+                    Candidate(texts[h], "retrieval" if h in offered else "seq2seq", score)
+                    for h, score in islice(scores.items(), SHOWN_CANDIDATES)
                 )
-                confidence = math.exp(-_surprise(best))
-                return Reply(self.vocabulary.spelling.write(fit[best]), "seq2seq", confidence)
+                confidence = math.exp(-_surprise(next(iter(scores))))
+                return Reply(*ranked[0][:2], confidence, f"the network's choice, by {way}", ranked)
             banned.update(token for hypothesis in found for token in hypothesis.ids[:1])
             search = replace(search, banned_openings=tuple(banned))
         return None
@@ -64,19 +85,42 @@ class Generator:
         ids = self.vocabulary.encode_turns(turns, self.settings)
         return ids[-self.settings.BUCKETS[-1][0] :] or BLANK
 
-    def relevance(self, prompts: Sequence[Ids], replies: Sequence[Ids]) -> np.ndarray:
+    def relevance(
+        self, prompts: Sequence[Ids], replies: Sequence[Ids], voices: Ids = ()
+    ) -> np.ndarray:
         """The reranker's score: log p(reply | prompt) - MMI_WEIGHT * log p(reply).
 
         This is the mutual information of Li et al. (2016): "I don't know" is likely after any
         prompt, so it gains nothing from this one. It is divided by the root of the length, or
         the longest reply would win by chance.
         """
-        given = reply_losses(self.model, prompts, replies, self.settings.COPY_CREDIT)
+        voices = voices or [self.voice] * len(replies)
+        given = reply_losses(self.model, prompts, replies, voices, self.settings.COPY_CREDIT)
         distinct = list(dict.fromkeys(replies))
         losses = reply_losses(self.model, [BLANK] * len(distinct), distinct)
         alone = dict(zip(distinct, losses, strict=True))
         gains = self.settings.MMI_WEIGHT * np.array([alone[reply] for reply in replies]) - given
         return gains / np.sqrt([len(reply) + 1 for reply in replies])
+
+    def attention(self, turns: Sequence[str], reply: str) -> Attention:
+        """Where the network looks in the conversation, for each token of a reply."""
+        prompt = self.prompt([clean(turn[-MAX_UTTERANCE:]) for turn in turns])
+        ids = self.vocabulary.encode(clean(reply))[: self.settings.BUCKETS[-1][1]] or BLANK
+        shares = self.model.attention(prompt, ids, self.voice).astype(float).round(3).tolist()
+        tokens = self.vocabulary.tokens
+        return Attention([tokens[i] for i in prompt], [tokens[i] for i in ids], shares)
+
+    def _offered(self, offers: Sequence[str], prompt: Ids) -> dict[Hypothesis, str]:
+        encoded = {self.vocabulary.encode(clean(text)): text for text in offers}
+        usable = [ids for ids in encoded if 0 < len(ids) <= MAX_OFFER and UNKNOWN not in ids]
+        if not usable:
+            return {}
+        losses = reply_losses(
+            self.model, [prompt] * len(usable), usable, [self.voice] * len(usable)
+        )
+        return {
+            Hypothesis(i, -loss, True): encoded[i] for i, loss in zip(usable, losses, strict=True)
+        }
 
     def _candidates(self, search: Search, way: str) -> list[Hypothesis]:
         settings = self.settings
@@ -91,7 +135,8 @@ class Generator:
 
     def _rerank(
         self, fit: dict[Hypothesis, list[str]], prompt: Ids, heard: list[str], said: list[str]
-    ) -> Hypothesis:
+    ) -> dict[Hypothesis, float]:
+        """The finalists and their scores, best first."""
         # A garbled reply is unlikely after every prompt, which the score would take for relevance.
         limit = FLUENCY_RATIO * min(map(_surprise, fit)) + FLUENCY_SLACK
         flaws = {
@@ -101,7 +146,7 @@ class Generator:
         fewest = min(flaws.values())
         finalists = list({h.ids: h for h in fit if flaws[h] == fewest}.values())
         scores = self.relevance([prompt] * len(finalists), [h.ids for h in finalists])
-        return finalists[int(scores.argmax())]
+        return {finalists[i]: float(scores[i]) for i in np.argsort(-scores, kind="stable")}
 
     def _words(self, hypothesis: Hypothesis) -> list[str]:
         """A reply that the length limit cut off keeps its whole sentences."""

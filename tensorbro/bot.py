@@ -1,0 +1,224 @@
+"""A workspace's bot: what all its conversations share, and the responders that each one gets."""
+
+import random
+import re
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from tensorbro.checkpoints import Run
+from tensorbro.conversation import Conversation, Transcript
+from tensorbro.corpora import finding
+from tensorbro.corpora.dialogue import Source
+from tensorbro.errors import UserError
+from tensorbro.index import Index
+from tensorbro.responders import Reply, Responder
+from tensorbro.responders.eliza import Eliza
+from tensorbro.responders.eliza_script import Script
+from tensorbro.responders.generator import Attention, Generator
+from tensorbro.responders.hybrid import Hybrid
+from tensorbro.responders.lessons import Lessons
+from tensorbro.responders.memory import Memory
+from tensorbro.responders.persona import Persona, Personas
+from tensorbro.responders.retrieval import Retriever, index_of, small_talk_index
+from tensorbro.responders.safety import Safe, is_decent
+from tensorbro.settings import Settings
+from tensorbro.store import Store
+from tensorbro.tasks import frames
+
+OFFER_SIMILARITY = 0.6  # from which a corpus's reply joins the reranker's candidates
+_ADDRESSES = re.compile(
+    r"(?:, |\b(?:Hi|Hello|Hey|Bye) )((?:Mrs?\. |Dr\. |Miss )?[A-Z][a-z]+)[.,!?]"
+)
+
+T = TypeVar("T")
+
+
+class Loading(Generic[T]):
+    """Something that is made in the background, while the user types. Calling it waits."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._made: Future[T] = Future()
+        threading.Thread(target=self._load, args=[make], daemon=True).start()
+
+    def _load(self, make: Callable[[], T]) -> None:
+        try:
+            self._made.set_result(make())
+        except Exception as error:
+            self._made.set_exception(error)
+
+    def __call__(self) -> T:
+        return self._made.result()
+
+
+def safety_filter(settings: Settings) -> Callable[[str], bool]:
+    return is_decent if settings.SAFETY else lambda text: True
+
+
+def hybrid_indexes(run: Run, settings: Settings) -> tuple[Index, Index | None]:
+    """Small talk's, and that of the run's own corpora that are at hand and not private."""
+    sources = []
+    for spec in run.record["sources"]:
+        with suppress(UserError):
+            sources.append(finding.find(spec, settings, downloads=False))
+    corpus = None
+    with suppress(UserError):
+        if sources := [source for source in sources if source.recitable and not source.private]:
+            corpus = index_of(sources, settings)
+    return small_talk_index(settings), corpus
+
+
+def _retrieval_index(sources: Sequence[Source], settings: Settings, run: Run | None) -> Index:
+    public = [source for source in sources if settings.RECITE_PRIVATE or not source.private]
+    if not public:
+        raise UserError(
+            f"{sources[0].name} is a private chat, and retrieval would recite it word for word. "
+            "If you want that, add --set RECITE_PRIVATE=True."
+        )
+    if run and (settings.SIMILARITY == "jaccard" or run.record["settings"]["TOKENS"] != "word"):
+        raise UserError("Word vectors need a model of whole words, and a SIMILARITY but jaccard.")
+    return index_of(public, settings, run)
+
+
+class Bot:
+    def __init__(
+        self,
+        kind: str,
+        settings: Settings,
+        run: Run | None = None,
+        network: Callable[[], Generator] | None = None,
+        sources: Sequence[Source] = (),
+        seed: int | None = None,
+        seeker: Callable[[Generator], Responder] | None = None,
+    ) -> None:
+        """`network` loads the run's weights. `sources` are what --bot retrieval answers from.
+
+        `seeker` makes a responder of a network that was trained to search a database.
+        """
+        self._seeker = seeker
+        self.kind, self.settings, self.run, self.seed = kind, settings, run, seed
+        self.store = Store.of(settings)
+        self.is_decent = safety_filter(settings)
+        self.personas = Personas(settings.folder("DATA_PATH"), run.record["voices"] if run else [])
+        script = settings.ELIZA_SCRIPT
+        self.script = cache(lambda: Script(Path(script).expanduser()) if script else Script())
+        self.is_private = bool(network and run and run.record["private"])
+        self.clock: Callable[[], datetime] = datetime.now
+        self.domains = frames.domains(settings) if kind in ("hybrid", "task") else []
+        if kind == "eliza" or script:
+            self.script()
+        if kind == "retrieval":
+            self._index = _retrieval_index(sources, settings, run)
+            self.is_private = settings.RECITE_PRIVATE and any(s.private for s in sources)
+        if kind == "hybrid" and run:
+            self._indexes = Loading(lambda: hybrid_indexes(run, settings))
+        self.network = Loading(network) if network else None
+
+    def persona(self, name: str | None = None) -> Persona | None:
+        """By a name or a file. With none: the speaker that the run was trained as, if any."""
+        if name:
+            return self.personas.named_or_file(name)
+        speaker = self.run.record["settings"]["SPEAKER"] if self.run else ""
+        return self.personas.named(speaker) if speaker else None
+
+    def conversation(
+        self, user: str, persona: Persona | None = None, transcript: Transcript | None = None
+    ) -> Conversation:
+        return Conversation(self.responder(user, persona), transcript)
+
+    def responder(self, user: str, persona: Persona | None) -> Responder:
+        responder: Responder
+        if self.kind == "hybrid":
+            responder = self._hybrid(user, persona or self.personas.named("TensorBro"))
+        elif self.kind == "seq2seq":
+            responder = _Waiting(self._generator(persona, self._filter(persona)))
+        elif self.kind == "task":
+            generator, seeker = self._generator(None, self.is_decent), self._seeker
+            rest = _Waiting(cache(lambda: seeker(generator()))) if seeker else None  # type: ignore[arg-type]
+            responder = frames.TaskBot(self._frames(user), rest)
+        elif self.kind == "retrieval":
+            least, allows = self.settings.MIN_SIMILARITY, self._filter(persona)
+            responder = Retriever(self._index, self.settings.SIMILARITY, least, allows)
+        else:
+            responder = Eliza(self.script())
+        if self.domains:
+            responder = frames.Announcing(responder, lambda: self.due(user))
+        return Safe(responder) if self.settings.SAFETY else responder
+
+    def warm_up(self) -> None:
+        """Waits until everything has loaded, so that any fault shows now."""
+        if self.network:
+            self.network()
+        self.responder("", None).respond(["Hello, how is the weather?"])
+
+    def attention(
+        self, turns: Sequence[str], reply: str, persona: Persona | None
+    ) -> Attention | None:
+        generator = None if self._seeker else self._generator(persona, self.is_decent)()
+        return generator.attention(turns, reply) if generator else None
+
+    def due(self, user: str) -> list[str]:
+        """What the domains have to announce now."""
+        context = self._frames(user).context()
+        return [line for domain in self.domains for line in domain.announcements(context)]
+
+    def _frames(self, user: str) -> frames.Frames:
+        def context() -> frames.Context:
+            return frames.Context(user, self.clock(), self.store, self.settings)
+
+        return frames.Frames(self.domains, context, self.is_decent)
+
+    def _filter(self, persona: Persona | None) -> Callable[[str], bool]:
+        return lambda text: self.is_decent(text) and (not persona or persona.allows(text))
+
+    def _generator(
+        self, persona: Persona | None, allows: Callable[[str], bool]
+    ) -> Callable[[], Generator | None]:
+        own = {"seed": self.seed, "speaker": persona.voice if persona else "", "allows": allows}
+        return cache(lambda: replace(self.network(), **own) if self.network else None)  # type: ignore[arg-type]
+
+    def _hybrid(self, user: str, persona: Persona) -> Hybrid:
+        settings, in_character = self.settings, self._filter(persona)
+
+        def allows(text: str) -> bool:
+            """Nor does it call the user by a name from some film."""
+            addressed = None if persona.voice else _ADDRESSES.search(text)
+            own_name = self.store.facts(user).get("name", [""])[0] if addressed else ""
+            return in_character(text) and not (addressed and addressed[1] not in own_name)
+
+        def retriever(which: int, least: float) -> Callable[[], Retriever | None]:
+            def made() -> Retriever | None:
+                # Other people's lines would break a character's voice.
+                index = self._indexes()[which] if self.run and not persona.voice else None
+                return Retriever(index, "cosine", least, allows) if index else None
+
+            return made
+
+        return Hybrid(
+            Lessons(self.store, user, self.is_decent),
+            Memory(self.store, user, self.is_decent),
+            persona,
+            self._frames(user),
+            small_talk=retriever(0, settings.SURE_SIMILARITY),
+            corpus=retriever(1, OFFER_SIMILARITY),
+            generator=self._generator(persona, allows),
+            last_resort=Eliza(self.script()),
+            chance=random.Random(self.seed),
+        )
+
+
+class _Waiting:
+    """The generator, once it has loaded."""
+
+    def __init__(self, generator: Callable[[], Responder | None]) -> None:
+        self.generator = generator
+
+    def respond(self, turns: Sequence[str]) -> Reply | None:
+        generator = self.generator()
+        return generator.respond(turns) if generator else None

@@ -1,0 +1,182 @@
+"""Finds what `--data` names, and picks a reader for each file in it."""
+
+import math
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from tensorbro.corpora import aligned, cornell, download, feedback, smalltalk, tables
+from tensorbro.corpora.dialogue import Dialogue, Source
+from tensorbro.corpora.entries import HEAD, Entry, entries_in, files_in
+from tensorbro.corpora.formats import Format, formats
+from tensorbro.errors import UserError
+from tensorbro.settings import Settings
+from tensorbro.store import Store
+
+NAMES = (*download.MIRRORS, "smalltalk", feedback.NAME)
+MAX_WEIGHT = 1000
+_SPEC = re.compile(rf"(.+?)((?::({'|'.join(formats())}|tsv))?(?::([-\d.]+))?)", re.DOTALL)
+_ALIGNED = [(f"{split}.enc", f"{split}.dec") for split in aligned.SPLITS]
+
+
+class Reading(NamedTuple):
+    entry: Entry
+    title: str
+    read: Callable[[Counter[str]], Iterable[Dialogue]]
+    private: bool = False
+
+
+def parse(spec: str) -> tuple[str, str, str | None, float]:
+    """`chat.txt:whatsapp:2` is a name, its options, a format and a weight."""
+    found = _SPEC.fullmatch(spec)
+    if not found or _exists(Path(spec).expanduser()):
+        return spec, "", None, 1.0
+    name, options, format_, weight = found.groups()
+    number = float(weight or 1) if re.fullmatch(r"\d*\.?\d+", weight or "1") else math.nan
+    if not 0 < number <= MAX_WEIGHT:
+        raise UserError(f"The weight in {spec} must be above 0 and at most {MAX_WEIGHT}.")
+    return name, options, {"tsv": "csv"}.get(format_, format_), number
+
+
+def _exists(path: Path) -> bool:
+    return len(path.name) < 256 and path.exists()
+
+
+def with_format(spec: str, format_: str) -> str:
+    """Puts --format into a source that is a path and names none, so that it is remembered."""
+    if (format_ := format_.lower()) not in (*formats(), "tsv"):
+        raise UserError(f"There is no format {format_!r}. Choose from: {', '.join(formats())}.")
+    name, options, own, _ = parse(spec)
+    return spec if own or name in NAMES else f"{name}:{format_}{options}"
+
+
+def find(spec: str, settings: Settings, downloads: bool = True) -> Source:
+    name, options, format_, weight = parse(spec)
+    folder = settings.folder("DATA_PATH")
+    if name == "smalltalk":
+        source = smalltalk.source()
+    elif name == feedback.NAME:
+        source = feedback.source(Store.of(settings))
+    elif name in download.MIRRORS:
+        path = download.fetch(name, folder) if downloads else download.copy_of(name, folder)
+        source = replace(_of_path(path or folder / name, settings, format_, name), name=name)
+    else:
+        places = [Path(), folder, settings.folder("PROCESSED_PATH"), settings.workspace]
+        paths = [place / Path(name).expanduser() for place in places]
+        source = _of_path(next(filter(_exists, paths), paths[0]), settings, format_)
+    return replace(source, options=options, weight=weight)
+
+
+def _of_path(path: Path, settings: Settings, format_: str | None, corpus: str = "") -> Source:
+    if not _exists(path):
+        raise UserError(f"{path} does not exist. --data takes a path, or {', '.join(NAMES)}.")
+    path = path.resolve()
+    if any(path.name in names for names in (*_ALIGNED, cornell.FILES)):
+        path = path.parent
+    # A folder with train.enc may be a processed/, whose other files are no corpus.
+    files = [path / name for names in _ALIGNED for name in names if (path / name).is_file()]
+    return of_files(path, files or files_in(path), settings, format_, corpus)
+
+
+def of_files(
+    path: Path, files: list[Path], settings: Settings, format_: str | None = None, corpus: str = ""
+) -> Source:
+    store = Store.of(settings)
+    files = [file for file in files if not file.name.startswith(store.path.name)]
+    for file in (file for file in files if file.suffix == ".zip"):
+        _check_zip(file, corpus)
+    entries = entries_in(files)
+    if (
+        any(b'"dial"' in entry.start(HEAD).replace(b"\0", b"") for entry in entries[:20])
+        and not format_
+    ):
+        from tensorbro.tasks import corpus as tasks
+
+        if source := tasks.source(path, files, entries):
+            return source
+    readings = list(_two_file_corpora(entries))
+    known = formats(store.lessons() if any(map(_is_convo, entries)) else ())
+    taken = {name for names in (*_ALIGNED, cornell.FILES) for name in names}
+    others = [entry for entry in entries if entry.file_name not in taken]
+    found = [_reading(entry, known, format_, alone=len(entries) == 1) for entry in others]
+    # Any text could be alternating lines, so those count only where nothing else does.
+    weak = known["twitter"].title if format_ != "twitter" else None
+    readings += [reading for reading in found if reading and reading.title != weak]
+    readings = readings or [reading for reading in found if reading]
+    if not readings:
+        raise UserError(
+            f"{path} is not a corpus that TensorBro recognises. docs/data.md lists the formats, "
+            "and --format names one."
+        )
+
+    def read(flaws: Counter[str]) -> Iterator[Dialogue]:
+        for reading in readings:
+            yield from reading.read(flaws)
+
+    kinds = [f"{r.entry}: {r.title}{' (private)' * r.private}" for r in readings]
+    if skipped := len(others) - sum(reading in readings for reading in found):
+        kinds.append(f"{path}: {skipped:,} other file{'s' * (skipped > 1)}, not read")
+    has_convo = any(reading.title == known["convo"].title for reading in readings)
+    private = any(reading.private for reading in readings)
+    stamp = feedback.stamp(store) if has_convo else ""
+    return Source(str(path), files, read, tuple(kinds), private, not has_convo, stamp=stamp)
+
+
+def _is_convo(entry: Entry) -> bool:
+    return b"++++" in entry.start(200).replace(b"\0", b"")
+
+
+def _check_zip(path: Path, corpus: str) -> None:
+    if not zipfile.is_zipfile(path):
+        with path.open("rb") as file:
+            page = file.read(1024).lstrip().startswith(b"<")
+        what = "a web page, not a zip" if page else "not a whole zip file"
+        address = download.MIRRORS[corpus][-1].url if corpus else "it again"
+        raise UserError(f"{path} is {what}. Download {address} and save it in its place.")
+
+
+def _two_file_corpora(entries: list[Entry]) -> Iterator[Reading]:
+    by_name = {entry.name: entry for entry in entries}
+    for names in (*_ALIGNED, cornell.FILES):
+        found = (entry for entry in entries if entry.file_name in names)
+        for folder in dict.fromkeys(entry.name.removesuffix(entry.file_name) for entry in found):
+            is_cornell = names == cornell.FILES
+            for name in names if is_cornell else (*_ALIGNED[0], *names):
+                if folder + name not in by_name:
+                    needs = (
+                        "The Cornell corpus needs {} and {}."
+                        if is_cornell
+                        else ("Prompts go in {}, and their replies, line for line, in {}.")
+                    )
+                    pair = names if name in names else _ALIGNED[0]
+                    raise UserError(f"{folder}{name} is missing. {needs.format(*pair)}")
+            first, second = (by_name[folder + name] for name in names)
+            read = partial(cornell.read if is_cornell else aligned.read, first, second)
+            yield Reading(first, "the Cornell corpus" if is_cornell else "aligned pairs", read)
+
+
+def _reading(
+    entry: Entry, known: dict[str, Format], forced: str | None, alone: bool
+) -> Reading | None:
+    """A file on its own must be readable. Among others, one that is not is passed over."""
+    try:
+        seen = next((format_ for format_ in known.values() if format_.recognises(entry)), None)
+    except UserError:
+        if alone:
+            raise
+        return None
+    if alone and not seen and not forced and tables.is_named_so(entry):
+        raise tables.no_columns(entry)
+    chosen = (
+        known[forced] if forced and (alone or seen or known[forced].recognises(entry)) else seen
+    )
+    if not chosen or not entry.head.strip() and not alone:
+        return None
+    if seen and seen.private and not chosen.private:
+        raise UserError(f"{entry} is {seen.title}, and only its own reader keeps it private.")
+    return Reading(entry, chosen.title, partial(chosen.read, entry), chosen.private)

@@ -1,0 +1,57 @@
+"""Every format that `--data` reads, and how a file's content gives it away."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from tensorbro.corpora import feedback, json_chats, plain, scripts, tables, threads, whatsapp
+from tensorbro.corpora.dialogue import Dialogue
+from tensorbro.corpora.entries import Entry
+from tensorbro.corpora.json_chats import has_keys
+from tensorbro.store import Lesson
+
+
+class Format(NamedTuple):
+    title: str
+    recognises: Callable[[Entry], bool]
+    read: Callable[[Entry, Counter[str]], Iterable[Dialogue]]
+    private: bool = False
+
+
+def _keys(*patterns: str) -> Callable[[Entry], bool]:
+    return lambda entry: has_keys(entry, *patterns)
+
+
+def _is_telegram(entry: Entry) -> bool:
+    old_export = has_keys(entry, "messages", "from", "date", "type")
+    return old_export or has_keys(entry, "date_unixtime|personal_information|left_chats")
+
+
+def formats(lessons: Sequence[Lesson] = ()) -> dict[str, Format]:
+    """By the name that --format takes, in the order that they are tried."""
+    return {
+        "whatsapp": Format("a WhatsApp export", whatsapp.recognises, whatsapp.read, True),
+        "messenger": Format(
+            "a Messenger export", _keys("sender_name|senderName"), json_chats.read_messenger, True
+        ),
+        "telegram": Format("a Telegram export", _is_telegram, json_chats.read_telegram, True),
+        "reddit": Format("Reddit comments", _keys("parent_id", "body"), threads.read_reddit),
+        "convokit": Format(
+            "ConvoKit utterances", _keys("reply[-_]to", "text", "id"), threads.read_convokit
+        ),
+        "messages": Format("JSON lists of messages", _keys("messages"), json_chats.read_messages),
+        "dailydialog": Format("DailyDialog", plain.is_dailydialog, plain.read_dailydialog),
+        "convo": Format(
+            "a TensorBro transcript",
+            feedback.is_transcript,
+            partial(feedback.read_transcript, lessons),
+        ),
+        "srt": Format("subtitles", scripts.are_subtitles, scripts.read_subtitles),
+        "chatterbot": Format("a ChatterBot corpus", plain.is_chatterbot, plain.read_chatterbot),
+        "csv": Format("a table", tables.recognises, tables.read),
+        "transcript": Format(
+            "a transcript with names", scripts.is_transcript, scripts.read_transcript
+        ),
+        "twitter": Format("alternating lines", plain.may_alternate, plain.read_alternating),
+    }

@@ -1,0 +1,168 @@
+"""CSV and TSV, with columns for speaker and text, or for question and answer."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, timezone
+from itertools import islice
+from typing import NamedTuple
+
+from tensorbro.corpora.dialogue import Dialogue, Message, Turn, conversations
+from tensorbro.corpora.entries import MAX_LINE, Entry
+from tensorbro.errors import UserError
+
+DELIMITERS = "\t;,|"
+TITLE_ROWS = 20  # that may come before the header
+# For each role, the headers that may name it, likeliest first.
+HEADERS = {
+    "question": "question q prompt query input context request user human enc",
+    "answer": "answer a response reply output completion assistant bot dec",
+    "speaker": "speaker character author sender from name who person user username role",
+    "text": "text dialogue dialog message content body line utterance sentence quote",
+    "time": "timestamp datetime time date sent",
+}
+_SCENE = re.compile(
+    r"(season|episode|scene|act|conversation|conv|dialog|dialogue|chat|thread|session|movie|film)(id|no|number)?"
+)
+_DIRECTIONS = re.compile(r"(?i)|(scene|stage) directions?|transcriber note|na")
+
+csv.field_size_limit(MAX_LINE)
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    first_row: int  # the number of rows to skip
+    width: int
+    columns: dict[str, int]
+    scenes: list[int]
+
+
+Header = tuple[dict[str, int], list[int]]  # the column of each role, and the scene's columns
+
+
+def _names(row: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell.lower()).removesuffix("s") for cell in row]
+
+
+def _header(row: list[str]) -> Header | None:
+    names, columns = _names(row), {}
+    for role, headers in HEADERS.items():
+        spellings = [header + end for header in headers.split() for end in ("", "name", "text")]
+        if found := [names.index(name) for name in spellings if name in names]:
+            columns[role] = found[0]
+    for roles in (["question", "answer"], ["speaker", "text"]):
+        if columns.keys() >= set(roles):
+            kept = {role: columns[role] for role in [*roles, "time"] if role in columns}
+            scenes = [i for i, name in enumerate(names) if _SCENE.fullmatch(name)]
+            return kept, [index for index in scenes if index not in kept.values()]
+    return None
+
+
+def _first_rows(entry: Entry) -> dict[str, list[list[str]]]:
+    lines = entry.head.split("\n")[:200]
+    return {d: list(csv.reader(lines, delimiter=d, skipinitialspace=True)) for d in DELIMITERS}
+
+
+def _by_header(entry: Entry, read_header: Callable[[list[str]], Header | None]) -> Layout | None:
+    for delimiter, rows in _first_rows(entry).items():
+        for number, row in enumerate(rows[:TITLE_ROWS], 1):
+            if header := read_header(row):
+                return Layout(delimiter, number, len(row), *header)
+    return None
+
+
+def _layout(entry: Entry, may_lack_header: bool) -> Layout | None:
+    if layout := _by_header(entry, _header):
+        return layout
+    for delimiter, rows in _first_rows(entry).items():
+        filled = [row for row in rows if any(row)]
+        filled = filled[:-1] if len(filled) > 100 else filled  # the last may be cut
+        if (may_lack_header or delimiter == "\t") and {len(row) for row in filled} == {2}:
+            repeats = len({row[0] for row in filled}) <= len(filled) / 2
+            roles = ("speaker", "text") if repeats else ("question", "answer")
+            return Layout(delimiter, 0, 2, {role: i for i, role in enumerate(roles)}, [])
+    return None
+
+
+def records(entry: Entry, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """These columns of any table, each row with its line's number."""
+
+    def header(row: list[str]) -> Header | None:
+        names = _names(row)
+        return ({c: names.index(c) for c in columns}, []) if set(names) >= set(columns) else None
+
+    if not (layout := _by_header(entry, header)):
+        raise entry.fault(1, f"the header must name the columns {', '.join(columns)}.")
+    for line, row in _rows(entry, layout, csv.QUOTE_MINIMAL):
+        yield line, [row[layout.columns[column]].strip() for column in columns]
+
+
+def is_named_so(entry: Entry) -> bool:
+    return bool(re.search(r"(?i)\.[ct]sv\b", entry.file_name))
+
+
+def recognises(entry: Entry) -> bool:
+    return _layout(entry, is_named_so(entry)) is not None
+
+
+def no_columns(entry: Entry) -> UserError:
+    header = entry.head.strip().partition("\n")[0][:80]
+    return entry.fault(1, f"{header!r} names no columns speaker and text, or question and answer.")
+
+
+def read(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
+    layout = _layout(entry, may_lack_header=True)
+    if not layout:
+        raise no_columns(entry)
+    quoting: int = csv.QUOTE_MINIMAL
+    if layout.delimiter == "\t":
+        try:
+            deque(_rows(entry, layout, quoting), maxlen=0)
+        except UserError:  # in many TSV files a quotation mark is only text
+            quoting = csv.QUOTE_NONE
+    rows, columns = (row for _, row in _rows(entry, layout, quoting)), layout.columns
+    if "question" in columns:
+        pairs = ([Turn("", row[columns[side]]) for side in ("question", "answer")] for row in rows)
+        return map(Dialogue, pairs)
+    return conversations(_messages(rows, layout, flaws))
+
+
+def _rows(entry: Entry, layout: Layout, quoting: int) -> Iterator[tuple[int, list[str]]]:
+    lines = (line.rstrip(" ") + "\n" for line in entry.lines())
+    options = {"delimiter": layout.delimiter, "quoting": quoting, "skipinitialspace": True}
+    reader = csv.reader(lines, strict=True, **options)  # type: ignore[arg-type]
+    began = layout.first_row + 1
+    try:
+        for row in islice(reader, layout.first_row, None):
+            if any(map(str.strip, row[layout.width :])):
+                cure = f'Put a cell that holds "{layout.delimiter}" in quotation marks.'
+                raise entry.fault(began, f"this row has more cells than the header. {cure}")
+            if any(map(str.strip, row)):
+                yield began, row + [""] * (layout.width - len(row))
+            began = reader.line_num + 1
+    except csv.Error as error:
+        raise entry.fault(began, f"a quotation mark is out of place ({error}).") from None
+
+
+def _messages(rows: Iterable[list[str]], layout: Layout, flaws: Counter[str]) -> Iterator[Message]:
+    columns, time = layout.columns, 0.0
+    for row in rows:
+        speaker = row[columns["speaker"]].strip()
+        if _DIRECTIONS.fullmatch(speaker):
+            flaws["rows with no speaker"] += 1
+            continue
+        if "time" in columns:
+            time = _seconds(row[columns["time"]].strip()) or time
+        yield Message(speaker, row[columns["text"]], time, [row[i].strip() for i in layout.scenes])
+
+
+def _seconds(cell: str) -> float | None:
+    """From an ISO date and time, or a Unix time in seconds or milliseconds."""
+    with suppress(ValueError):
+        return float(cell) / 1000 if float(cell) > 1e11 else float(cell)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(cell.replace("Z", "+00:00"))
+        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+    return None

@@ -1,0 +1,127 @@
+"""What `--mode train` does with the run that it finds: start, resume, fine-tune or refuse."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Sequence
+from types import ModuleType
+
+from tensorbro import cli
+from tensorbro.checkpoints import DEFAULT, Run
+from tensorbro.corpora import feedback
+from tensorbro.errors import UserError
+from tensorbro.schedule import Progress, Schedule
+from tensorbro.settings import Settings
+from tensorbro.vocabulary import Vocabulary
+from tensorbro.voices import nearest_voices, pick_voice
+
+BUDGET = {"MINUTES", "EPOCHS"}
+PLACES = {"DATA_PATH", "PROCESSED_PATH", "CPT_PATH", "OUTPUT_FILE", "MEMORY_FILE"}
+FREE_WHEN_FINE_TUNING = {"OPTIMIZER", "AVERAGE"}  # no weight depends on them
+
+
+class Plan:
+    def __init__(
+        self, arguments: Namespace, settings: Settings, run: Run, config: ModuleType
+    ) -> None:
+        self.arguments, self.run, self.sources = arguments, run, list(arguments.data)
+        if not arguments.fresh:
+            run.read()
+        self.parent = self._parent(settings)  # set only where fine-tuning begins now
+        if self.parent:
+            run.record = {}
+        # A fine-tuned run's settings and vocabulary are its parent's, and from then on its own.
+        self.ancestor = self.parent or (run if run.record.get("parent") else None)
+        if self.ancestor:
+            inherited = self.ancestor.settings(settings).values
+            left_out = PLACES | BUDGET | {"SAFETY"} | ({"SPEAKER"} if self.parent else set())
+            given = cli.given_settings(arguments, config).keys()
+            settings = settings.but(
+                **{n: inherited[n] for n in inherited.keys() - left_out - given}
+            )
+        self.settings = settings
+        if self.parent:
+            shapes = ["TOKENS", *sorted(set(config.NETWORK_SETTINGS) - FREE_WHEN_FINE_TUNING)]
+            if changed := self.differences(shapes, self.parent):
+                raise UserError(f"The run in {self.parent.folder} has {changed}. A copy must too.")
+            self._add_replay(self.parent)
+        self._check(config.DATA_SETTINGS + config.NETWORK_SETTINGS)
+
+    def _parent(self, settings: Settings) -> Run | None:
+        run, name = self.run, self.arguments.parent
+        has_lessons = feedback.NAME in self.sources
+        if not name and not has_lessons:
+            return None
+        parent = Run.named_or_at(settings, name or (run.name if run.record else None) or DEFAULT)
+        if not parent.read():
+            if not name and len(self.sources) > 1:
+                return None  # lessons are then one source among others
+            others = ", ".join(parent.others()) or "none"
+            raise UserError(f"There is no model in {parent.folder} to fine-tune. Runs: {others}.")
+        if parent.folder.resolve() == run.folder.resolve():
+            if has_lessons or self.arguments.fresh:
+                return parent
+            raise UserError("--from fine-tunes a copy. Give the copy a name with --run NAME.")
+        if run.record and run.record["parent"] != str(parent.folder.resolve()):
+            raise self._mismatch(f"was not fine-tuned from {name}")
+        return None if run.record and not has_lessons else parent
+
+    def _add_replay(self, parent: Run) -> None:
+        """Lessons alone would make the network forget the rest, so its own corpora go with them."""
+        if self.sources == [feedback.NAME]:
+            self.sources += [s for s in parent.record["sources"] if s != feedback.NAME]
+            self.settings = self.settings.but(SPEAKER=parent.settings(self.settings).SPEAKER)
+
+    @property
+    def base(self) -> Vocabulary | None:
+        return self.ancestor.vocabulary() if self.ancestor else None
+
+    def choose_speaker(self, vocabulary: Vocabulary) -> None:
+        if name := self.arguments.persona or self.settings.SPEAKER:
+            if not (voice := pick_voice(name, vocabulary.voices)):
+                nearest = nearest_voices(name, vocabulary.voices)
+                cure = f"The nearest are: {nearest}." if nearest else "It names no main speakers."
+                raise UserError(f"The data has no voice {name!r}. {cure}")
+            self.settings = self.settings.but(SPEAKER=voice)
+        self._check(["SPEAKER"])
+
+    def check_data(self, fingerprint: str, sources: list[str]) -> None:
+        if self.run.record.get("data", fingerprint) != fingerprint:
+            old, new = ", ".join(self.run.record["sources"]), ", ".join(sources)
+            difference = f"{old} before it changed" if old == new else f"{old}, not {new}"
+            raise self._mismatch(f"was trained on other data: {difference}")
+
+    def pick_up(self, default: Schedule) -> tuple[Progress, Schedule]:
+        """Where the run stands, and its schedule: its own, unless the flags set another."""
+        asked = (self.arguments.minutes, self.arguments.epochs)
+        wanted = Schedule(*asked) if any(asked) else default
+        if not self.run.record:
+            return Progress(seed=self.arguments.seed or 0), wanted
+        saved = dict(self.run.record["progress"])
+        own = Schedule(**saved.pop("schedule"))
+        keeps_own = not any(asked) or (asked == (own.minutes, own.epochs) and not own.finished)
+        return Progress(**saved), own if keeps_own else wanted
+
+    def differences(self, names: Sequence[str], run: Run | None = None) -> str:
+        old, new = (run or self.run).settings(self.settings).values, self.settings.values
+        return "; ".join(f"{n}={old[n]!r}, not {new[n]!r}" for n in names if old[n] != new[n])
+
+    def flags(self, sources: list[str]) -> str:
+        """What resumes this run."""
+        arguments = self.arguments
+        flags = [] if feedback.NAME in sources else ["--data", *sources]
+        flags += ["--preset", arguments.preset] if arguments.preset else []
+        flags += ["--persona", arguments.persona] if arguments.persona else []
+        flags += ["--distribute"] * arguments.distribute
+        return shlex.join(flags + [part for change in arguments.set for part in ("--set", change)])
+
+    def _check(self, names: Sequence[str]) -> None:
+        if changed := self.differences(names):
+            raise self._mismatch(f"has {changed}")
+
+    def _mismatch(self, difference: str) -> UserError:
+        return UserError(
+            f"The run in {self.run.folder} {difference}. "
+            f"(Its flags were: {self.run.record['flags']})\n"
+            f"Use --run NAME to train a new one beside it, with --from {self.run.name or DEFAULT} "
+            "to start from its weights, or --fresh to move it aside."
+        )

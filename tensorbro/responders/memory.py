@@ -1,0 +1,138 @@
+"""Remembers what a user says of themselves, and answers their questions about it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from tensorbro.english.facts import MANY, NEAREST, Fact, listed, mentions, saying, sentence
+from tensorbro.english.questions import EVERYTHING, WHO_IS, Question, asked
+from tensorbro.english.statements import answer_to, stated
+from tensorbro.english.words import PASSING, PEOPLE, PETS, singular
+from tensorbro.responders import Reply
+from tensorbro.store import Store
+
+Facts = Mapping[str, Sequence[str]]
+
+_NOTED = ("Got it, {}.", "So {}. I'll remember that.", "Oh, {}? Good to know.")
+_ASK_BACK = {
+    "name": "What's your name?",
+    "age": "How old are you?",
+    "home": "Where do you live?",
+    "origin": "Where are you from?",
+    "job": "What do you do?",
+}
+_CORRECTS = re.compile(
+    r"(?i)\W*(no|nope|nah|sorry|oops|actually|wait|wrong|that'?s (wrong|not)|i meant?)\b"
+)
+
+
+def answer(question: Question, facts: Facts) -> str | None:
+    """What the facts say to a question, in the person that it was asked in."""
+    key, guess, own = question.key, question.guess, question.of_bot
+    if key == EVERYTHING:
+        return " ".join(sentence(saying(k, values, own)) for k, values in facts.items()) or None
+    if key == WHO_IS:
+        named = [k for k, values in facts.items() if "'s name" in k and mentions(values[0], guess)]
+        return (
+            sentence(f"{guess} is your {named[0].removesuffix(chr(39) + 's name')}")
+            if named
+            else None
+        )
+    if guess and key in MANY:
+        return _one_of_many(question, facts)
+    key = next((k for k in (key, *_stand_ins(key, facts)) if k in facts), "")
+    if not key:
+        return None
+    said = saying(key, facts[key], own)
+    if guess and key == question.key or guess and own:
+        agrees = mentions(facts[key][0], guess) or mentions(guess, facts[key][0])
+        said = f"{'yes' if agrees else 'no'}, {said}"
+    return sentence(said)
+
+
+def _stand_ins(key: str, facts: Facts) -> list[str]:
+    """Keys that also answer: `dog's name` for `pet's name`, `older sister's` for `sister's`."""
+    owner, _, aspect = key.rpartition("'s ")
+    if owner in ("pet", "puppy", "dog", "kitten", "cat"):
+        alike = (
+            PETS
+            if owner == "pet"
+            else {"puppy", "dog"}
+            if owner in ("puppy", "dog")
+            else {"kitten", "cat"}
+        )
+        return [f"{pet}'s {aspect}" for pet in sorted(alike)]
+    longer = [k for k in facts if owner and k.endswith(f" {key}")]
+    return [NEAREST.get(key, ""), *longer, f"favorite {key}"]
+
+
+def _one_of_many(question: Question, facts: Facts) -> str | None:
+    kind = singular(question.guess.lower())
+    kinds = {"pet": PETS, "family": PEOPLE, "sibling": {"brother", "sister"}}.get(kind, {kind})
+    kinds = {"kid", "son", "daughter"} if kind in ("kid", "children") else kinds
+    for key in ["likes", "dislikes"] if question.key == "likes" else [question.key]:
+        if found := [v for v in facts.get(key, ()) if any(mentions(v, kind) for kind in kinds)]:
+            opening = {"likes": "yes, ", "dislikes": "no, "}.get(key, "")
+            return sentence(opening + saying(key, found, question.of_bot))
+    named = [k for k in facts if question.key == "has" and k.removesuffix("'s name") in kinds]
+    return (
+        sentence(listed([saying(k, facts[k], question.of_bot) for k in named])) if named else None
+    )
+
+
+class Memory:
+    def __init__(self, store: Store, user: str, allows: Callable[[str], bool]) -> None:
+        self.store, self.user, self.allows = store, user, allows
+
+    def corrected(self, turns: Sequence[str]) -> Reply | None:
+        """Takes "no, it's Chris" for a correction of the fact that was last spoken of."""
+        if len(turns) < 3 or not _CORRECTS.match(turns[-1]):
+            return None
+        if facts := stated(turns[-1]):
+            return self._note(facts, turns)
+        known = self.store.facts(self.user)
+        spoken = [k for k, values in known.items() if k not in MANY and values[0] in turns[-2]]
+        fact = answer_to(spoken[-1], turns[-1]) if spoken else None
+        return self._note([fact], turns) if fact else None
+
+    def respond(self, turns: Sequence[str]) -> Reply | None:
+        noted = self._note(stated(turns[-1]) or self._short_answer(turns), turns)
+        questions = [question for question in asked(turns[-1]) if not question.of_bot]
+        if not questions:
+            return noted
+        facts = self.store.facts(self.user)
+        answers = [answer(question, facts) or _not_known(question) for question in questions]
+        text = " ".join(dict.fromkeys(filter(None, answers)))
+        return Reply(text, "memory", 1.0, "from what you have told me") if text else noted
+
+    def _short_answer(self, turns: Sequence[str]) -> list[Fact]:
+        """A bare `Chip`, after the bot has asked for a name."""
+        questions = asked(turns[-2]) if len(turns) > 1 else ()
+        if not questions or not questions[-1].of_bot or questions[-1].guess:
+            return []
+        fact = answer_to(questions[-1].key, turns[-1])
+        return [fact] if fact else []
+
+    def _note(self, facts: Sequence[Fact], turns: Sequence[str]) -> Reply | None:
+        if not all(self.allows(f"{fact.key} {fact.value}") for fact in facts):
+            return Reply("I'd rather not repeat that.", "safety", 1.0, "it has a word I don't use")
+        changed = self.store.remember(self.user, facts) if facts else []
+        new: dict[str, list[str]] = {}
+        for fact in (fact for fact in changed if fact.holds):
+            new[fact.key] = [*(new.get(fact.key, []) if fact.key in MANY else []), fact.value]
+        said = [f"Nice to meet you, {new.pop('name')[0]}!"] if "name" in new else []
+        if new:
+            sayings = listed([saying(key, values) for key, values in new.items()])
+            said.append(_NOTED[len(turns) // 2 % len(_NOTED)].format(sayings))
+        text = " ".join(said) or "OK, I've crossed that out."
+        keys = listed(list(dict.fromkeys(fact.key for fact in changed)) or [""])
+        return Reply(text, "memory", 0.9, f"I noted what you said of: {keys}") if changed else None
+
+
+def _not_known(question: Question) -> str | None:
+    """Nothing, for the likes of "what's my problem?", which the network answers better."""
+    if question.key == WHO_IS or question.key.split()[-1] in PASSING:
+        return None
+    if question.key == EVERYTHING:
+        return "Nothing yet. Tell me about yourself!"
+    ask_back = f"What's your {question.key}?" if question.key.startswith("favorite") else ""
+    return f"You haven't told me yet. {_ASK_BACK.get(question.key, ask_back)}".strip()

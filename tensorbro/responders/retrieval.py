@@ -1,0 +1,89 @@
+"""Answers with the reply to the most similar prompt in a corpus."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
+
+from tensorbro.checkpoints import Run
+from tensorbro.corpora import smalltalk
+from tensorbro.corpora.dialogue import Source
+from tensorbro.files import file_stamp
+from tensorbro.index import Index, Match, WordVectors, on_scale_of
+from tensorbro.responders import Candidate, Reply
+from tensorbro.settings import Settings
+from tensorbro.text import MAX_UTTERANCE, readable
+
+NO_ANSWER = "Sorry, I don't have an answer for that."
+MATCHES = 12
+SELF_CONTAINED = 4  # words; a shorter line from mid-conversation needs what came before it
+
+
+def index_of(sources: Sequence[Source], settings: Settings, run: Run | None = None) -> Index:
+    """Every pair of the sources, as written. With a run, prompts are sums of its word vectors."""
+
+    def pairs_in(source: Source) -> Iterator[tuple[str, str]]:
+        for dialogue in source.read(Counter()):
+            texts = [readable(turn.text) for turn in dialogue.turns[dialogue.context - 1 :]]
+            yield from (p for p in pairwise(texts) if all(p) and len(p[0]) <= MAX_UTTERANCE)
+
+    def pairs() -> list[tuple[str, str]]:
+        share = settings.INDEX_SIZE // len(sources) or 1
+        if found := list(chain.from_iterable(islice(pairs_in(s), share) for s in sources)):
+            return found
+        raise sources[0].no_pairs()
+
+    def vectors() -> WordVectors:
+        assert run
+        weights, tokens = run.weights(), run.vocabulary().tokens
+        table = weights.get("embedding", weights.get("encoder_embedding"))
+        return dict(zip(tokens, table, strict=True))  # type: ignore[arg-type]
+
+    stamps = [[s.spec, s.stamp, *map(file_stamp, s.files)] for s in sources]
+    key = [stamps, settings.INDEX_SIZE, run and [run.record["data"], run.record["progress"]]]
+    folder = settings.folder("PROCESSED_PATH") / "index"
+    return Index.cached(folder, key, pairs, settings.NGRAMS, vectors if run else None)
+
+
+def small_talk_index(settings: Settings) -> Index:
+    """The bot's side of smalltalk, where the prompt makes sense on its own."""
+    source = smalltalk.source()
+
+    def pairs() -> Iterator[tuple[str, str]]:
+        for dialogue in source.read(Counter()):
+            for index, (prompt, reply) in enumerate(pairwise(t.text for t in dialogue.turns)):
+                if index == 0 or (index % 2 == 0 and len(prompt.split()) >= SELF_CONTAINED):
+                    yield prompt, reply
+
+    key = ["small talk", *map(file_stamp, source.files)]
+    return Index.cached(settings.folder("PROCESSED_PATH") / "index", key, pairs, settings.NGRAMS)
+
+
+@dataclass
+class Retriever:
+    index: Index
+    similarity: str
+    least: float  # as a cosine, the similarity below which it declines
+    allows: Callable[[str], bool]
+
+    def matches(self, turns: Sequence[str]) -> list[Match]:
+        found = self.index.search(readable(turns[-1][-MAX_UTTERANCE:]), self.similarity, MATCHES)
+        least = on_scale_of(self.similarity, self.least)
+        return [match for match in found if match.similarity >= least and self.allows(match.reply)]
+
+    def respond(self, turns: Sequence[str]) -> Reply:
+        """Of replies that match equally well, one that it has not just given."""
+        matches, said = self.matches(turns), turns[-2::-2][:MATCHES]
+        if not matches:
+            return Reply(NO_ANSWER, "retrieval", 0.0, "no stored prompt is close")
+        return recited(max(matches, key=lambda m: (m.similarity, m.reply not in said)), matches)
+
+
+def recited(best: Match, matches: Sequence[Match]) -> Reply:
+    others = [best, *(match for match in matches if match is not best)]
+    candidates = tuple(
+        Candidate(match.reply, "retrieval", match.similarity) for match in others[:5]
+    )
+    return Reply(
+        best.reply, "retrieval", best.similarity, f'the reply to "{best.prompt}"', candidates
+    )

@@ -1,0 +1,188 @@
+"""Reads dialogues that come with a database, in CamRest676's format, and makes training pairs."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tensorbro.corpora import finding
+from tensorbro.corpora.dialogue import Dialogue, Source, Turn
+from tensorbro.corpora.entries import Entry, entries_in
+from tensorbro.corpora.json_chats import each_record, has_keys
+from tensorbro.errors import UserError
+from tensorbro.settings import Settings
+from tensorbro.tasks import spans
+from tensorbro.tasks.database import Database, label, normal
+from tensorbro.tasks.spans import ANY, BELIEF, Belief
+
+VARIANTS = 4  # of each training dialogue, with other values, for the first stage to learn copying
+OPEN_FIELD = 8  # values; a field with more may get ones that nobody has seen
+
+
+class Exchange(NamedTuple):
+    said: str
+    belief: Belief
+    response: str
+
+
+@dataclass
+class Task:
+    database: Database
+    dialogues: list[list[Exchange]]
+
+    def split(self, name: str) -> list[list[Exchange]]:
+        """In file order, three fifths, a fifth and a fifth."""
+        first, second = (len(self.dialogues) * fifths // 5 for fifths in (3, 4))
+        spans = {"train": slice(first), "valid": slice(first, second), "test": slice(second, None)}
+        return self.dialogues[spans[name]]
+
+
+def source(path: Path, files: list[Path], entries: Sequence[Entry]) -> Source | None:
+    if not any(has_keys(entry, "dial", "usr") for entry in _json(entries)):
+        return None
+    kinds = (f"{path}: dialogues with a database",)
+    return Source(str(path), files, lambda flaws: _pairs(_read(entries, path)), kinds, is_task=True)
+
+
+def load(spec: str, settings: Settings) -> Task:
+    found = finding.find(spec, settings)
+    if not found.is_task:
+        raise UserError(f"{found.name} holds no dialogues with a database. See docs/tasks.md.")
+    return _read(entries_in(found.files), Path(found.name))
+
+
+def _json(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if re.search(r"(?i)\.jsonl?\b", entry.file_name)]
+
+
+def _exchanges(record: Any) -> list[list[Exchange]]:
+    found = []
+    for turn in record["dial"]:
+        acts = [(act["act"], *slot) for act in turn["usr"]["slu"] for slot in act["slots"]]
+        informed = [
+            (label(f), normal(str(v))) for act, f, v in acts if act == "inform" and f != "slot"
+        ]
+        requested = {label(v) for act, f, v in acts if act == "request" and f == "slot"}
+        belief = Belief({f: v for f, v in informed if v != "none"}, tuple(sorted(requested)))
+        found.append(
+            Exchange(turn["usr"]["transcript"].strip(), belief, turn["sys"]["sent"].strip())
+        )
+    return [found] if found else []
+
+
+def _row(record: Any) -> list[dict[str, str]]:
+    return [
+        {label(field): str(value).strip() for field, value in record.items() if value is not None}
+    ]
+
+
+def _read(entries: Sequence[Entry], path: Path) -> Task:
+    dialogues: list[list[Exchange]] = []
+    rows: list[dict[str, str]] = []
+    informable: dict[str, list[str]] = {}
+    for entry in _json(entries):
+        if has_keys(entry, "dial", "usr"):
+            dialogues += each_record(entry, _exchanges)
+        elif has_keys(entry, "informable"):
+            informable |= each_record(
+                entry, lambda r: ((label(f), [*map(str, v)]) for f, v in r["informable"].items())
+            )
+        elif has_keys(entry, "(?i:name)"):
+            rows += each_record(entry, _row)
+    if not rows:
+        raise UserError(
+            f"{path} has no database: a JSON list of rows with a name. Give its folder."
+        )
+    if len(dialogues) < 5:
+        raise UserError(f"{path} has {len(dialogues)} dialogues, and it takes at least 5.")
+    task = Task(Database(rows, informable, ["name"]), dialogues)
+    for belief in (turn.belief for dialogue in task.split("train") for turn in dialogue):
+        for field, value in belief.constraints.items():
+            informable.setdefault(field, [])
+            informable[field] += [value] * (value not in informable[field])
+        task.database.requestable += [
+            f for f in belief.requested if f not in task.database.requestable
+        ]
+    return task
+
+
+def _pairs(task: Task) -> Iterator[Dialogue]:
+    """The test split is left out: only --mode eval reads it."""
+    database, chance = task.database, random.Random(0)
+    said = (turn.said for dialogue in task.split("train") for turn in dialogue)
+    counts = Counter(word for text in said for word in spans.words_of(database.respelled(text)))
+    values = {word for value in database.values for word in value.split()}
+
+    def first_stage(dialogue: list[Exchange], tags: Database) -> Iterator[tuple[str, str, str]]:
+        before, response = Belief({}), ""
+        for turn in dialogue:
+            prompt = spans.belief_prompt(before, response, turn.said, tags)
+            heard = set(
+                spans.words_of(
+                    f"{tags.respelled(turn.said)} {' '.join(before.constraints.values())}"
+                )
+            )
+            rare = {word for word in heard - values if counts[word] < 2}
+            swaps = spans.stand_ins(prompt, rare)
+            yield spans.replaced(prompt, swaps), BELIEF, spans.replaced(turn.belief.span(), swaps)
+            before, response = turn.belief, database.delexicalised(turn.response)
+
+    def second_stage(dialogue: list[Exchange]) -> Iterator[tuple[str, str, str]]:
+        before = ""
+        for turn in dialogue:
+            response = database.delexicalised(database.respelled(turn.response))
+            if not database.gives_away(spans.words_of(response)):
+                voice = spans.matches_voice(len(database.search(turn.belief.constraints)))
+                yield (
+                    spans.response_prompt(turn.belief, before, turn.said, database),
+                    voice,
+                    response,
+                )
+            before = response
+
+    for split in ("train", "valid"):
+        for dialogue in task.split(split):
+            pairs = [*first_stage(dialogue, database), *second_stage(dialogue)]
+            for _ in range(VARIANTS if split == "train" else 0):
+                pairs += first_stage(*_variant(dialogue, database, chance))
+            for prompt, voice, reply in pairs:
+                yield Dialogue([Turn("", prompt), Turn(voice, reply)], split)
+
+
+def _variant(
+    dialogue: list[Exchange], database: Database, chance: random.Random
+) -> tuple[list[Exchange], Database]:
+    """The same dialogue about other values, some made up, and a database that may know those."""
+    said = " | ".join(database.respelled(turn.said) for turn in dialogue)
+    spoken = {found[1] for found in database.value_pattern.finditer(said)}
+    swaps: dict[str, str] = {}
+    informable = dict(database.informable)
+    for value in sorted(spoken):
+        field = database.values[value]
+        others = [one for one in informable[field] if normal(one) not in swaps.values()]
+        swaps[value] = normal(chance.choice(others or [value]))
+        if len(informable[field]) > OPEN_FIELD and chance.random() < 0.35:
+            made_up = (
+                "".join(chance.choices("bcdfgklmnpqrstvz", k=7))
+                for _ in range(chance.choice([1, 1, 2]))
+            )
+            swaps[value] = " ".join(made_up)
+            informable[field] = informable[field] + [swaps[value]] * (chance.random() < 0.5)
+
+    def swapped(turn: Exchange) -> Exchange:
+        text = database.value_pattern.sub(
+            lambda m: swaps.get(m[1], m[1]), database.respelled(turn.said)
+        )
+        wanted = {
+            field: swaps.get(value, value)
+            for field, value in turn.belief.wanted.items()
+            if value != ANY
+        }
+        return turn._replace(
+            said=text, belief=turn.belief._replace(wanted=turn.belief.wanted | wanted)
+        )
+
+    return [*map(swapped, dialogue)], replace(database, informable=informable)

@@ -1,0 +1,162 @@
+"""Frame-based dialogue: find the intent, ask for the slots that it lacks, run its action."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from tensorbro.english.clauses import clauses, whole
+from tensorbro.english.facts import listed
+from tensorbro.errors import UserError
+from tensorbro.responders import Reply, Responder
+from tensorbro.tasks import slots, times
+from tensorbro.tasks.domain import Context, Domain, Intent, Slot, domains
+
+__all__ = ["Announcing", "Context", "Frames", "TaskBot", "domains"]
+
+PATIENCE = 2  # lines that answer nothing, before a task is dropped
+_CANCELS = (
+    r"never ?mind.*|nvm|(cancel|forget|scrap|drop|skip|leave)( about)?( it| that| this)?|stop"
+)
+_CORRECTS = re.compile(
+    r"(?i)\W*(no|nope|sorry|oops|actually|wait|i meant?|make (it|that)|change|not)\b"
+    r"|\W*(what|how) about\b|.*\binstead\b"
+)
+
+
+@dataclass
+class _Frame:
+    intent: Intent
+    values: dict[str, Any] = field(default_factory=dict)
+    result: dict[str, Any] | None = None  # once the action has run
+    misses: int = 0
+    turn: int = 0  # when it last spoke
+
+    @property
+    def missing(self) -> Slot | None:
+        def lacks(slot: Slot) -> bool:
+            return slot.name not in self.values or isinstance(self.values[slot.name], slots.Day)
+
+        return next((slot for slot in self.intent.slots if slot.question and lacks(slot)), None)
+
+
+@dataclass
+class Frames:
+    """Declines any line that is not part of a task."""
+
+    domains: Sequence[Domain]
+    context: Callable[[], Context]
+    allows: Callable[[str], bool]
+    _frame: _Frame | None = None
+
+    def respond(self, turns: Sequence[str]) -> Reply | None:
+        line, frame = turns[-1], self._frame
+        if frame and frame.result is not None and frame.turn != len(turns) - 2:
+            frame = self._frame = None  # only the next line can correct a finished task
+        if frame and frame.result is None and any(part.match(_CANCELS) for part in clauses(line)):
+            self._frame = None
+            return self._reply("OK, I've dropped that.", frame)
+        intent = self._intent(line)
+        asked = frame.missing if frame else None
+        is_open_answer = asked and asked.kind == "text" and frame and intent is frame.intent
+        if (
+            intent
+            and not (frame and frame.result is None and intent is frame.intent)
+            and not is_open_answer
+        ):
+            frame, asked = _Frame(intent), None
+        elif not frame or (frame.result is not None and not _CORRECTS.match(line)):
+            return None
+        is_aside = intent or any(part.is_question for part in clauses(line))
+        context = self.context()
+        found = slots.read(frame.intent, line, frame.values, None if is_aside else asked, context)
+        if not all(self.allows(value) for value in found.values() if isinstance(value, str)):
+            return self._reply("I'd rather not repeat that. Could you put it another way?", frame)
+        if frame is self._frame and not found:
+            return self._missed(frame, asked, bool(is_aside and not intent))
+        frame.values = {k: v for k, v in frame.values.items() if k not in found} | found
+        frame.turn, frame.misses, self._frame = len(turns), 0, frame
+        return self._reply(
+            frame.missing.question if frame.missing else self._act(frame, context), frame
+        )
+
+    def _intent(self, line: str) -> Intent | None:
+        """Of several, the one that the line opens with: "remind me to catch the next bus"."""
+        words = whole(line).plain.split()
+        intents = [intent for domain in self.domains for intent in domain.intents]
+        able = [intent for intent in intents if intent.fit(" ".join(words))]
+        for end in range(1, len(words) + 1) if able else ():
+            best = max(able, key=lambda intent: intent.fit(" ".join(words[:end])))
+            if best.fit(" ".join(words[:end])):
+                return best
+        return None
+
+    def _missed(self, frame: _Frame, asked: Slot | None, is_aside: bool) -> Reply | None:
+        frame.misses += 1
+        if not asked or frame.misses >= PATIENCE:
+            self._frame = None
+        if not asked or is_aside or not self._frame:
+            return None
+        known = frame.intent.choices(asked, self.context())[:12] if asked.kind == "choice" else []
+        sorry = f"I only know {listed(known)}." if known else "Sorry, I didn't catch that."
+        return self._reply(f"{sorry} {asked.question}", frame)
+
+    def _act(self, frame: _Frame, context: Context) -> str:
+        """An action gives the name of a response, and any more values for it to use."""
+        intent, context = frame.intent, replace(context, replaces=frame.result or {})
+        result = (
+            intent.domain.call(intent.action, context, **frame.values) if intent.action else None
+        )
+        result = {"response": result} if isinstance(result, str) else dict(result or {})
+        fields = {
+            name: times.spoken(value, context.now) if isinstance(value, datetime) else value
+            for name, value in (frame.values | result).items()
+        }
+        if again := result.get("ask_again"):
+            frame.values.pop(again, None)
+        else:
+            frame.result = result
+        try:
+            return intent.responses[result.get("response", "done")].format(**fields)
+        except (KeyError, IndexError, ValueError) as error:
+            raise UserError(
+                f"{intent.domain.path}, intent {intent.name}: a response lacks {error}."
+            ) from None
+
+    def _reply(self, text: str, frame: _Frame) -> Reply:
+        return Reply(
+            text, "task", 1.0, f"the intent {frame.intent.name} of {frame.intent.domain.path.stem}"
+        )
+
+
+@dataclass
+class TaskBot:
+    """The frames, and for every other line a network that searches a database, if there is one."""
+
+    frames: Frames
+    rest: Responder | None
+
+    def respond(self, turns: Sequence[str]) -> Reply | None:
+        if reply := self.frames.respond(turns) or (self.rest and self.rest.respond(turns)):
+            return reply
+        if re.search(r"\b(thanks?|cheers|bye|goodbye)\b", whole(turns[-1]).plain):
+            return Reply("Glad to help.", "task", 0.5, "you were closing")
+        offers = listed([domain.offer for domain in self.frames.domains] or ["do nothing yet"])
+        return Reply(f"I can {offers}. What do you need?", "task", 0.0, "no intent fits")
+
+
+@dataclass
+class Announcing:
+    """Adds whatever has fallen due to the next reply."""
+
+    responder: Responder
+    due: Callable[[], list[str]]
+
+    def respond(self, turns: Sequence[str]) -> Reply | None:
+        due = self.due()
+        reply = self.responder.respond(turns)
+        if not due:
+            return reply
+        reply = reply or Reply("", "task", 1.0, "it was due")
+        return reply._replace(text=" ".join([*due, reply.text]).strip())
