@@ -83,7 +83,8 @@ def train(arguments: Namespace, settings: Settings) -> int:
         processed = data.prepare(plan.settings, plan.sources, plan.check_data, plan.base)
         plan.choose_speaker(processed.vocabulary)
         batches, valid = _training_data(plan, processed)
-        progress, schedule = plan.pick_up(Schedule.default(batches.settings, batches.steps))
+        rounds = Schedule(None, settings.LESSON_ROUNDS) if plan.rehearses(processed) else None
+        progress, schedule = plan.pick_up(rounds or Schedule.default(plan.settings, batches.steps))
         if schedule.finished:
             say(
                 f"The run in {run.folder} has finished, at {progress.best:.3f} bits per character.",
@@ -120,10 +121,10 @@ def _training_data(plan: Plan, processed: Processed) -> tuple[data.TrainingSet, 
             "There is too little data: it takes one pair to learn from and another to validate on. "
             "Add more, or add smalltalk to --data."
         )
-    rehearses = bool(plan.ancestor) and processed.sources[0] == feedback.NAME
+    rehearses = plan.rehearses(processed)
     if rehearses:
         rates = (np.array(settings.LR) * settings.LESSON_RATE).tolist()
-        settings = settings.but(LR=rates, EPOCHS=settings.LESSON_ROUNDS, PATIENCE=0, KEEP="last")
+        settings = settings.but(LR=rates, PATIENCE=0, KEEP="last")
     batches = data.TrainingSet(processed, settings)
     if rehearses:
         batches.rehearse()
@@ -140,13 +141,14 @@ def _model_to_train(plan: Plan, processed: Processed, batches: data.TrainingSet,
     vocabulary = processed.vocabulary
     say(runtime.describe_device(suggests_large=not plan.arguments.preset and not run.record))
     with cli.no_garbage_collection():
-        tokens = batches.reply_length * min(settings.BATCH_SIZE, len(batches))
         build = _model_module().TrainableModel
         if plan.arguments.distribute:
             from tensorbro.replicas import Leader
 
             build = partial(Leader, build)
-        model = build(settings, batches.token_counts, bool(vocabulary.voices), tokens, seed)
+        model = build(
+            settings, batches.token_counts, bool(vocabulary.voices), batches.batch_tokens, seed
+        )
     if run.record:
         run.restore("latest", model.session, model.state_saver)
         say(f"Resuming at step {run.record['progress']['step']:,}.")

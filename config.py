@@ -90,7 +90,7 @@ PATIENCE: Whole = 4  # validations without a gain before stopping early; 0 never
 KEEP: Literal["best", "last"] = "best"  # which validation's weights chat uses
 # --data feedback trains in short rounds, at a share of LR. A round has each lesson, and at least
 # this many pairs drawn from the run's own corpora, so that the network does not forget them.
-LESSON_ROUNDS: Count = 40
+LESSON_ROUNDS: Count = 60
 LESSON_RATE: Positive = 0.2
 REPLAYED_PAIRS: Count = 500
 
@@ -188,7 +188,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "BLANK_PROMPTS": 0.0,
         "VOICE_DROPOUT": 0.0,
         "VOICE_SHARE": 0.0,
-        "EPOCHS": 25,
+        "EPOCHS": 30,
         "MINUTES": 4.5,
         "PATIENCE": 0,
     },

@@ -10,7 +10,7 @@ from argparse import Namespace
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +42,7 @@ HELD_OUT_SHARE = 0.05  # the most of a source that goes to validation, and again
 LONG_BUCKET = 128  # tokens a pair; longer buckets get smaller batches, which bounds memory
 KEPT_TURNS = 8  # how much of a conversation is stored beside each held-out pair
 LONG_CONVERSATION = 50  # pairs; a longer one is dealt to the splits in pieces
-LESSON_COPIES = 2  # in a round
+LESSON_WEIGHT = 3 / feedback.COPIES  # so that each lesson comes three times in a round
 TRAIN, VALID, TEST, DROPPED = range(4)
 
 
@@ -78,13 +78,17 @@ def split_sources(sources: Sequence[Source], spool: Spool, size: int, tally: Tal
     seed, the order or the other sources are.
     """
     tokenized = lru_cache(maxsize=2)(lambda text: " ".join(tokenize(text)))
+
+    def key(pair: Pair) -> int:
+        return hash((tokenized(pair.prompt), tokenized(pair.reply)))
+
     keys, positions, splits = array("q"), array("d"), []
     for number, source in enumerate(sources):
         given = array("b")  # the split that the source itself names, or -1
         for dialogue in source.read(tally.flaws):
             pairs = to_pairs(dialogue, tally.dropped, number)
             spool.add(pairs)
-            keys.extend([hash((tokenized(pair.prompt), tokenized(pair.reply))) for pair in pairs])
+            keys.extend(map(hash if source.name == feedback.NAME else key, pairs))
             given.extend([SPLITS.index(dialogue.split) if dialogue.split else -1] * len(pairs))
             for start in range(0, len(pairs), LONG_CONVERSATION):
                 piece = pairs[start : start + LONG_CONVERSATION]
@@ -197,7 +201,7 @@ def build(
     splits = split_sources(sources, spool, settings.TESTSET_SIZE, tally)
     census = Census()
     if sources[0].name == feedback.NAME:  # a lesson's words are known, however rare
-        lessons = (turn.text for lesson in sources[0].read(Counter()) for turn in lesson.turns)
+        lessons = (turn.text for lesson in sources[0].read(Counter()) for turn in lesson.turns[-2:])
         census.add([*map(clean, lessons)] * settings.THRESHOLD)
     vocabulary = learn_vocabulary(spool.blocks(splits == TRAIN), census, settings, base)
     for side in SIDES:
@@ -332,10 +336,7 @@ class TrainingSet:
         *lengths, self.sources, self.voices = processed.array("train.pairs.bin").reshape(-1, 4).T
         self.prompts = Rows(processed.array("train.enc.bin"), lengths[0])
         self.replies = Rows(processed.array("train.dec.bin"), lengths[1])
-        self.token_counts = self.replies.counts(len(processed.vocabulary))
-        self.token_counts[START] = 0
-        self.has_context = bool(self.prompts.counts(len(processed.vocabulary))[END])
-        self.reply_length = self.token_counts.sum() / len(self.replies)
+        self._tokens = len(processed.vocabulary)
         # How often each pair comes in an epoch, on average.
         self.weights = np.array(processed.manifest["weights"])[self.sources]
         if settings.SPEAKER:
@@ -344,9 +345,26 @@ class TrainingSet:
     def rehearse(self) -> None:
         """Makes an epoch one round: the first source's lessons, and a draw from the rest."""
         is_lesson = self.sources == 0
-        replayed = max(self.settings.REPLAYED_PAIRS, 4 * LESSON_COPIES * int(is_lesson.sum()))
+        replayed = max(self.settings.REPLAYED_PAIRS, 4 * LESSON_WEIGHT * is_lesson.sum())
         scale = replayed / max(1, self.weights[~is_lesson].sum())
-        self.weights = np.where(is_lesson, LESSON_COPIES, self.weights * scale)
+        self.weights = np.where(is_lesson, LESSON_WEIGHT, self.weights * scale)
+
+    @cached_property
+    def token_counts(self) -> np.ndarray:
+        """Of the replies, by weight, on the scale of one plain pass."""
+        counts = self.replies.counts(self._tokens, self.weights / self.weights.mean())
+        counts[START] = 0
+        return counts
+
+    @property
+    def batch_tokens(self) -> float:
+        return (
+            self.token_counts.sum() / len(self.replies) * min(self.settings.BATCH_SIZE, len(self))
+        )
+
+    @property
+    def has_context(self) -> bool:
+        return END in self.prompts.ids[:10_000_000]
 
     def __len__(self) -> int:
         return max(1, round(self.weights.sum()))

@@ -9,6 +9,7 @@ from tensorbro import cli
 from tensorbro.checkpoints import DEFAULT, Run
 from tensorbro.corpora import feedback
 from tensorbro.errors import UserError
+from tensorbro.processed import Processed
 from tensorbro.schedule import Progress, Schedule
 from tensorbro.settings import Settings
 from tensorbro.vocabulary import Vocabulary
@@ -74,6 +75,10 @@ class Plan:
     @property
     def base(self) -> Vocabulary | None:
         return self.ancestor.vocabulary() if self.ancestor else None
+
+    def rehearses(self, processed: Processed) -> bool:
+        """Whether this is a short fine-tuning on lessons."""
+        return bool(self.ancestor) and processed.sources[0] == feedback.NAME
 
     def choose_speaker(self, vocabulary: Vocabulary) -> None:
         if name := self.arguments.persona or self.settings.SPEAKER:

@@ -8,6 +8,8 @@ import numpy as np
 
 from tensorbro.vocabulary import PAD
 
+COUNTED_ROWS = 100_000  # at a time, which bounds memory
+
 
 class Batch(NamedTuple):
     prompts: np.ndarray  # [pairs, prompt length]
@@ -31,10 +33,14 @@ class Rows:
         ids = np.fromiter(chain.from_iterable(rows), np.int32)
         return cls(ids, np.array([len(row) for row in rows], np.int32))
 
-    def counts(self, size: int) -> np.ndarray:
-        """How often each of `size` tokens occurs. Goes in pieces, as counting widens the ids."""
-        pieces = np.array_split(self.ids, len(self.ids) // 10**7 + 1)
-        return np.sum([np.bincount(piece, minlength=size) for piece in pieces], axis=0)
+    def counts(self, size: int, weights: np.ndarray) -> np.ndarray:
+        """How often each of `size` tokens occurs, with each row counted at its weight."""
+        counts = np.zeros(size)
+        for first in range(0, len(self), COUNTED_ROWS):
+            rows = slice(first, first + COUNTED_ROWS)
+            each = np.repeat(weights[rows], self.lengths[rows])
+            counts += np.bincount(self.ids[self._starts[first] :][: len(each)], each, size)
+        return counts
 
     def padded(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The chosen rows, filled with PAD to the length of their longest."""

@@ -162,7 +162,7 @@ class Trainer:
                 self.run.save("best", model.session, model.weights_saver, self._state())
             else:
                 self.run.commit(self._state())
-            self._report(figures, is_best)
+            self._report(figures, is_best and self.settings.KEEP == "best")
         self._validated = Schedule(**asdict(schedule))
 
     def _state(self) -> dict[str, Any]:

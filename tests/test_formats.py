@@ -105,7 +105,8 @@ FILES = {
             for turns in TALKS
         )
     ),
-    "dailydialog": "Hi . Café later ? __eou__ Yes , at five . __eou__ Good . __eou__\nAwake ? __eou__ No . __eou__\n",
+    "dailydialog": "Hi . Café later ? __eou__ Yes , at five . __eou__ Good . __eou__\n"
+    "Awake ? __eou__ No . __eou__\n",
     "parlai": lines(*({"dialogue": [{"text": text} for text in turns]} for turns in TALKS)),
     "srt": "1\n00:00:01,000 --> 00:00:02,000\n<i>Hi. Café</i>\n\n"
     "2\n00:00:02,100 --> 00:00:03,000\nlater?\n\n"

@@ -1,17 +1,21 @@
 """The bot's own conversations as corpora: approved lessons, and output_convo.txt."""
 
+import random
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tensorbro.corpora import smalltalk
 from tensorbro.corpora.dialogue import GAP, Dialogue, Source, Turn
 from tensorbro.corpora.entries import Entry
 from tensorbro.english.corrections import likeness, taught
 from tensorbro.errors import UserError
 from tensorbro.files import digest
+from tensorbro.responders.manners import with_ending
 from tensorbro.store import Lesson, Store
 
 NAME = "feedback"
+COPIES = 12  # of each lesson
 _LINE = re.compile(r"\s*(HUMAN|BOT) \+{4} ?(.*)")
 _LOOK_BACK = 21  # turns, for the prompt that a run of corrections is about
 
@@ -31,7 +35,17 @@ def source(store: Store) -> Source:
     ]
 
     def read(flaws: Counter[str]) -> Iterator[Dialogue]:
-        return (Dialogue([Turn("", one.prompt), Turn("", one.reply)], "train") for one in latest)
+        """Each lesson as typed, and as the network hears it: punctuated, after any exchange."""
+        exchanges = [talk.turns[:2] for talk in smalltalk.source().read(flaws)]
+        exchanges += [[Turn("", one.prompt), Turn("", one.reply)] for one in latest] * 20
+        chance = random.Random(0)
+        for lesson in latest:
+            typed, heard, reply = (
+                Turn("", text) for text in (lesson.prompt, with_ending(lesson.prompt), lesson.reply)
+            )
+            yield Dialogue([typed, reply], "train")
+            for before in [[], *chance.sample(exchanges, COPIES - 2)]:
+                yield Dialogue([*before, heard, reply], "train", len(before) + 1)
 
     kinds = (f"{NAME}: approved lessons",)
     return Source(NAME, [], read, kinds, recitable=False, stamp=digest(repr(latest).encode()))

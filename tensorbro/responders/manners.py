@@ -20,9 +20,11 @@ _SMALL_WORDS = {
 
 def punctuated(turn: str, vocabulary: Vocabulary) -> str:
     """People type `how are you`, but in a punctuated corpus only a speaker cut short stops so."""
-    if not turn[-1:].isalnum() or not vocabulary.is_punctuated:
-        return turn
-    return turn + ("?" if _QUESTION.match(turn) else ".")
+    return with_ending(turn) if vocabulary.is_punctuated else turn
+
+
+def with_ending(turn: str) -> str:
+    return turn + ("?" if _QUESTION.match(turn) else ".") * turn[-1:].isalnum()
 
 
 def gist(words: Sequence[str]) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from tensorbro.tasks import spans
 from tensorbro.tasks.database import Database, label, normal
 from tensorbro.tasks.spans import ANY, BELIEF, Belief
 
-VARIANTS = 4  # of each training dialogue, with other values, for the first stage to learn copying
+VARIANTS = 6  # of each training dialogue, with other values, for the first stage to learn copying
 OPEN_FIELD = 8  # values; a field with more may get ones that nobody has seen
 
 
@@ -119,6 +119,8 @@ def _pairs(task: Task) -> Iterator[Dialogue]:
     def first_stage(dialogue: list[Exchange], tags: Database) -> Iterator[tuple[str, str, str]]:
         before, response = Belief({}), ""
         for turn in dialogue:
+            if tags is not database:
+                before = _overruled(before, turn.belief, database, chance)
             prompt = spans.belief_prompt(before, response, turn.said, tags)
             heard = set(
                 spans.words_of(
@@ -150,6 +152,19 @@ def _pairs(task: Task) -> Iterator[Dialogue]:
                 pairs += first_stage(*_variant(dialogue, database, chance))
             for prompt, voice, reply in pairs:
                 yield Dialogue([Turn("", prompt), Turn(voice, reply)], split)
+
+
+def _overruled(before: Belief, after: Belief, database: Database, chance: random.Random) -> Belief:
+    """Gives a field an earlier value for this turn to change, as few real dialogues do."""
+    new = [
+        field
+        for field in after.wanted
+        if field not in before.wanted and database.informable.get(field)
+    ]
+    earlier = {
+        f: normal(chance.choice(database.informable[f])) for f in new if chance.random() < 0.25
+    }
+    return Belief(before.wanted | earlier)
 
 
 def _variant(

@@ -8,10 +8,20 @@ from itertools import pairwise
 from typing import Any
 
 from tensorbro.english.words import GRAMMAR, is_word, meant
+from tensorbro.files import RESOURCES, read_toml
 
 Row = Mapping[str, str]
 SLOT = re.compile(r"([a-z]+)slot(ly)?")
 _WORD = re.compile(r"[^\W_]+")
+_TURNS_DOWN = re.compile(r"(\b(not|no|except|but|than|hate|instead of)|n't)( \w+){0,2} $")
+_OTHER_WORDS = read_toml(RESOURCES / "english/synonyms.toml")
+_NO_MATTER = (
+    r"\b(any ?|regardless of (the )?|(n't|not) (care|matter|mind)( about| what| which| the)* ){}\b"
+)
+_SYNONYMS = {
+    value: re.compile(rf"\b({'|'.join(patterns)})\b")
+    for value, patterns in _OTHER_WORDS["values"].items()
+}
 
 
 def label(field: str) -> str:
@@ -82,13 +92,31 @@ class Database:
         )
 
     def respelled(self, text: str) -> str:
-        """`chineese` becomes `chinese`, and `center` `centre`."""
+        """`chineese` becomes `chinese`, and `inexpensive` `cheap`."""
+        text = normal(text)
+        for value, pattern in _SYNONYMS.items():
+            text = pattern.sub(value, text) if value in self.values else text
+        return re.sub(
+            r"[a-z]{4,}", lambda word: meant(word[0], self.values.keys()) or word[0], text
+        )
 
-        def respell(found: re.Match[str]) -> str:
-            word = re.sub("er$", "re", found[0])
-            return word if word in self.values else meant(found[0], self.values.keys()) or found[0]
+    def asked_for(self, text: str) -> dict[str, list[str]]:
+        """The values that a line names, by field, but for those that it turns down."""
+        found: dict[str, list[str]] = {}
+        text = self.respelled(text)
+        for value in self.value_pattern.finditer(text):
+            if not _TURNS_DOWN.search(text[: value.start()]):
+                found.setdefault(self.values[value[1]], []).append(value[1])
+        return found
 
-        return re.sub(r"[a-z]{4,}", respell, normal(text))
+    def left_open(self, text: str) -> list[str]:
+        """The fields of "anywhere" and "I don't care about the price"."""
+        names = {f: "|".join(_OTHER_WORDS["fields"].get(f, [f])) for f in self.informable}
+        return [
+            f
+            for f, name in names.items()
+            if re.search(_NO_MATTER.format(f"({name})"), normal(text))
+        ]
 
     @cached_property
     def _fragments(self) -> set[str]:

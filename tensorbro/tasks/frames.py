@@ -57,24 +57,21 @@ class Frames:
         if frame and frame.result is None and any(part.match(_CANCELS) for part in clauses(line)):
             self._frame = None
             return self._reply("OK, I've dropped that.", frame)
-        intent = self._intent(line)
-        asked = frame.missing if frame else None
-        is_open_answer = asked and asked.kind == "text" and frame and intent is frame.intent
-        if (
-            intent
-            and not (frame and frame.result is None and intent is frame.intent)
-            and not is_open_answer
-        ):
+        asked = frame.missing if frame and frame.result is None else None
+        is_question = any(part.is_question for part in clauses(line))
+        # "To catch the next bus" is what to be reminded of, if that is what was asked.
+        intent = None if asked and asked.kind == "text" and not is_question else self._intent(line)
+        if intent and not (frame and asked and intent is frame.intent):
             frame, asked = _Frame(intent), None
         elif not frame or (frame.result is not None and not _CORRECTS.match(line)):
             return None
-        is_aside = intent or any(part.is_question for part in clauses(line))
+        is_answer = not (intent or is_question or _CORRECTS.match(line))
         context = self.context()
-        found = slots.read(frame.intent, line, frame.values, None if is_aside else asked, context)
+        found = slots.read(frame.intent, line, frame.values, asked if is_answer else None, context)
         if not all(self.allows(value) for value in found.values() if isinstance(value, str)):
             return self._reply("I'd rather not repeat that. Could you put it another way?", frame)
         if frame is self._frame and not found:
-            return self._missed(frame, asked, bool(is_aside and not intent))
+            return self._missed(frame, asked, is_question and not intent)
         frame.values = {k: v for k, v in frame.values.items() if k not in found} | found
         frame.turn, frame.misses, self._frame = len(turns), 0, frame
         return self._reply(

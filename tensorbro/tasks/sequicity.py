@@ -95,16 +95,17 @@ class Seeker:
         belief = Belief.parse(
             [word for word in words if word not in spans.STAND_INS], self.database
         )
-        # A value of several words is taken whole, however much of it was copied.
-        heard = [m[1] for m in self.database.value_pattern.finditer(self.database.respelled(said))]
-        for value in heard + [*self.belief.constraints.values()]:
-            name = self.database.values.get(value, "")
+        return belief if self.database.named_in(said) else self._checked(belief, said)
+
+    def _checked(self, belief: Belief, said: str) -> Belief:
+        """A known value that the user names is taken whole. Of "this, or else that", the first
+        that some row has."""
+        belief.wanted.update(dict.fromkeys(self.database.left_open(said), spans.ANY))
+        for name, values in self.database.asked_for(said).items():
             decoded = belief.wanted.get(name, "")
-            is_sure = (
-                decoded in heard or decoded == self.belief.wanted.get(name) and value not in heard
-            )
-            if set(decoded.split()) & set(value.split()) and not is_sure:
-                belief.wanted[name] = value
+            choices = sorted(values, key=lambda value: value != decoded)
+            available = [v for v in choices if self.database.search(belief.constraints | {name: v})]
+            belief.wanted[name] = (available or choices)[0]
         return belief
 
     def _search(self, prompt: str, speaker: str) -> Search:
@@ -123,10 +124,17 @@ class Seeker:
         repeats = any(count > 1 for count in Counter(named).values())
         if repeats or not set(named) <= self._values().keys() or _COUNTS.search(text):
             return False
-        if self.database.gives_away(words) or not words or set(words) & set(spans.STAND_INS):
+        if (
+            self.database.gives_away(words)
+            or not any(map(str.isalpha, words))
+            or set(words) & set(spans.STAND_INS)
+        ):
             return False
         if not matches:
-            return is_closing or bool(_DENIES.search(text))
+            # "There is nothing in the north" must hold whatever else was asked for.
+            stated = {name: self.belief.constraints[name] for name in named}
+            is_so = not (stated and self.database.search(stated))
+            return is_so and (is_closing or bool(_DENIES.search(text)))
         # "There are several in the north" is true only of what the user asked for.
         of_row = set(named) - self.belief.constraints.keys()
         if of_row and "name" not in named and not self.belief.requested:
