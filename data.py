@@ -10,7 +10,7 @@ from argparse import Namespace
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,7 @@ from tensorbro.settings import Settings
 from tensorbro.spelling import Census
 from tensorbro.spool import Spool
 from tensorbro.tally import Tally
-from tensorbro.text import MAX_UTTERANCE, clean, tokenize
+from tensorbro.text import MAX_UTTERANCE, clean, skeleton
 from tensorbro.vocabulary import BLANK, END, START, UNKNOWN, Vocabulary
 
 if TYPE_CHECKING or not __package__:
@@ -77,18 +77,13 @@ def split_sources(sources: Sequence[Source], spool: Spool, size: int, tally: Tal
     Whole conversations are dealt by a hash of their content, so one keeps its place whatever the
     seed, the order or the other sources are.
     """
-    tokenized = lru_cache(maxsize=2)(lambda text: " ".join(tokenize(text)))
-
-    def key(pair: Pair) -> int:
-        return hash((tokenized(pair.prompt), tokenized(pair.reply)))
-
     keys, positions, splits = array("q"), array("d"), []
     for number, source in enumerate(sources):
         given = array("b")  # the split that the source itself names, or -1
         for dialogue in source.read(tally.flaws):
             pairs = to_pairs(dialogue, tally.dropped, number)
             spool.add(pairs)
-            keys.extend(map(hash if source.name == feedback.NAME else key, pairs))
+            keys.extend(map(hash if source.name == feedback.NAME else _key, pairs))
             given.extend([SPLITS.index(dialogue.split) if dialogue.split else -1] * len(pairs))
             for start in range(0, len(pairs), LONG_CONVERSATION):
                 piece = pairs[start : start + LONG_CONVERSATION]
@@ -100,6 +95,10 @@ def split_sources(sources: Sequence[Source], spool: Spool, size: int, tally: Tal
     dealt = deduplicate(np.concatenate(splits), np.array(keys))
     tally.dropped["duplicate"] += int(np.sum(dealt == DROPPED))
     return fill_held_out(dealt, np.array(positions))
+
+
+def _key(pair: Pair) -> int:
+    return hash(skeleton(f"{pair.turns[-1]}\n{pair.reply}"))
 
 
 def _position(pairs: list[Pair], thread: str) -> float:
@@ -179,9 +178,9 @@ def write_pairs(
             replies.append(reply)
     staging.add_lines(f"{split}.enc", (pair.prompt for pair in kept))
     staging.add_lines(f"{split}.dec", (pair.reply for pair in kept))
-    numerals, sides = vocabulary.numerals, [Rows.of(prompts), Rows.of(replies)]
-    for side, rows in zip(SIDES, (prompts, replies), strict=True):
-        staging.add_lines(f"{split}_ids.{side}", (" ".join([numerals[i] for i in r]) for r in rows))
+    sides = [Rows.of(prompts), Rows.of(replies)]
+    for side, rows in zip(SIDES, sides, strict=True):
+        staging.add(f"{split}_ids.{side}", rows.text(len(vocabulary)))
     if split == "train":
         about = [[p.source for p in kept], [vocabulary.voice(p.speaker) for p in kept]]
         staging.add_array("train.enc.bin", sides[0].ids)

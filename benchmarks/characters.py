@@ -43,7 +43,8 @@ def main() -> None:
         ).history
         best = min(history, key=lambda line: line["valid_bits_per_char"])
         print(
-            f"{run}: {best['valid_bits_per_char']:.3f} bits per character, at {best['seconds']:.0f} s",
+            f"{run}: {best['valid_bits_per_char']:.3f} bits per character, "
+            f"at {best['seconds']:.0f} s",
             flush=True,
         )
     chosen = settings.load(config, workspace=workspace)

@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,7 @@ import numpy as np
 
 from tensorbro.english.words import GRAMMAR, is_word, singular, spelled_out
 from tensorbro.files import digest
+from tensorbro.text import by_chunk
 
 FORMAT = 1
 KEPT_INDEXES = 6
@@ -46,7 +47,7 @@ class Match(NamedTuple):
     reply: str
 
 
-@lru_cache(maxsize=1 << 18)
+@by_chunk
 def _stems(chunk: str) -> tuple[str, ...]:
     typed = _WORD.findall(chunk.replace("’", "'"))
     words = (word for t in typed for word in spelled_out(t.replace("-", ""), False))

@@ -37,12 +37,12 @@ class Staging:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def add_lines(self, name: str, lines: Iterable[str]) -> None:
-        self._add(name, "\n".join([*lines, ""]).encode())
+        self.add(name, "\n".join([*lines, ""]).encode())
 
     def add_array(self, name: str, values: np.ndarray) -> None:
-        self._add(name, values.astype("<i4").tobytes())
+        self.add(name, values.astype("<i4").tobytes())
 
-    def _add(self, name: str, content: bytes) -> None:
+    def add(self, name: str, content: bytes) -> None:
         self.names[name] = None
         with (self.folder / name).open("ab") as file:
             file.write(content)

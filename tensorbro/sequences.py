@@ -1,6 +1,7 @@
 """Rows of token ids of differing lengths, and the padded matrices that the network reads."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -30,8 +31,14 @@ class Rows:
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> "Rows":
-        ids = np.fromiter(chain.from_iterable(rows), np.int32)
-        return cls(ids, np.array([len(row) for row in rows], np.int32))
+        lengths = np.fromiter(map(len, rows), np.int32)
+        return cls(np.fromiter(chain.from_iterable(rows), np.int32, lengths.sum()), lengths)
+
+    def text(self, size: int) -> bytes:
+        """A line of numbers below `size` for each row, none of which is empty."""
+        places = 2 * self.ids
+        places[self._starts + self.lengths - 1] += 1
+        return _numerals(size).take(places).tobytes().translate(None, b"\0")
 
     def counts(self, size: int, weights: np.ndarray) -> np.ndarray:
         """How often each of `size` tokens occurs, with each row counted at its weight."""
@@ -48,3 +55,9 @@ class Rows:
         steps = np.arange(lengths.max())
         ids = self.ids.take(self._starts[rows, None] + steps, mode="clip")
         return np.where(steps < lengths, ids, PAD).astype(np.int64)
+
+
+@lru_cache(maxsize=1)
+def _numerals(size: int) -> np.ndarray:
+    """Each number with a space after it, and then with a line end."""
+    return np.array([f"{number}{end}" for number in range(size) for end in " \n"], bytes)

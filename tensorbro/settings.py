@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from tensorbro.errors import UserError
 
@@ -66,11 +66,11 @@ class Settings:
     def __init__(self, values: Mapping[str, Any], workspace: Path = Path()) -> None:
         self.values = dict(values)
         self.workspace = workspace
+        vars(self).update(values)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.isupper():
-            return self.values[name]
-        raise AttributeError(name)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def pick(self, names: tuple[str, ...]) -> dict[str, Any]:
         return {name: self.values[name] for name in names}

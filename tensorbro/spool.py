@@ -9,7 +9,8 @@ import numpy as np
 
 from tensorbro.corpora.dialogue import Pair
 
-BLOCK = 20_000  # pairs
+BLOCK = 250_000  # pairs; a smaller corpus never leaves memory
+PIECE = 50_000
 
 
 class Spool:
@@ -30,9 +31,10 @@ class Spool:
         for number in range(self._blocks + 1):
             is_last = number == self._blocks
             block = self._last if is_last else marshal.loads(self._path(number).read_bytes())
-            yield list(
-                map(Pair._make, compress(block, chosen[start : start + len(block)].tolist()))
-            )
+            kept = list(compress(block, chosen[start : start + len(block)].tolist()))
+            for first in range(0, len(kept) or 1, PIECE):
+                piece = kept[first : first + PIECE]
+                yield piece if is_last else list(map(Pair._make, piece))
             start += len(block)
 
     def _path(self, number: int) -> Path:

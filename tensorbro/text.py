@@ -3,18 +3,22 @@
 import html
 import re
 import unicodedata
-from functools import lru_cache
+from collections.abc import Callable
 from itertools import chain
+from typing import TypeVar
 
 DIGIT = "#"
 MAX_UTTERANCE = 5000  # characters
+MEMO_SIZE = 1 << 19  # chunks
+
+T = TypeVar("T")
 
 _TAG = re.compile(
     r"</?(?:u|i|b|s|p|a|br|em|pre|div|font|html|span|strong)(?:\s+[\w-]+=[^<>]*)?\s*/?>",
     re.IGNORECASE,
 )
 _ENTITY = re.compile(r"&#?\w{1,30};")  # only with its semicolon: links hold the likes of &copy=1
-_NEEDS_CARE = re.compile(r"[^ -~]|[&<\[\]`]")
+_NEEDS_CARE = re.compile(r"[^ -%'-;=-Z\\^_a-~]")  # anything but ASCII, and & < [ ] `
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 _PLAIN = str.maketrans(
@@ -41,14 +45,15 @@ _TOKEN = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _DIGITS = re.compile(r"\d")
+_BONES = str.maketrans("0123456789", DIGIT * 10, " -")
 
 
 def clean(text: str) -> str:
     """One line without markup, in its own case and spelling."""
     if _NEEDS_CARE.search(text):
         text = unicodedata.normalize("NFKC", readable(text).translate(_PLAIN))
-        text = text.replace("[", "").replace("]", "")
-    return " ".join(text.split())
+        return " ".join(text.replace("[", "").replace("]", "").split())
+    return " ".join(text.split()) if "  " in text else text.strip()
 
 
 def readable(text: str) -> str:
@@ -66,15 +71,40 @@ def one_line(text: str) -> str:
     return " ".join(_CONTROL.sub(" ", text).split())
 
 
+class _Memo(dict[str, T]):
+    def __init__(self, function: Callable[[str], T]) -> None:
+        self._function = function
+
+    def __missing__(self, chunk: str) -> T:
+        if len(self) >= MEMO_SIZE:
+            self.clear()
+        self[chunk] = value = self._function(chunk)
+        return value
+
+
+def by_chunk(function: Callable[[str], T]) -> Callable[[str], T]:
+    """Remembers a function of the text between two spaces, which corpora repeat endlessly.
+
+    A dictionary's own lookup takes half the time of `lru_cache`.
+    """
+    return _Memo(function).__getitem__
+
+
 def tokenize(text: str) -> list[str]:
     """Cleaned text as words: lower case, digits as #, punctuation apart."""
     return list(chain.from_iterable(map(chunk_words, text.split())))
 
 
-@lru_cache(maxsize=1 << 18)
+def skeleton(text: str) -> str:
+    """The same for any two cleaned texts that tokenize alike, and much quicker to get."""
+    return (text if text.isascii() else _DIGITS.sub(DIGIT, text)).lower().translate(_BONES)
+
+
+@by_chunk
 def chunk_words(chunk: str) -> tuple[str, ...]:
-    """The words between two spaces. Corpora repeat their chunks, so the cache does most work."""
-    return tuple(_DIGITS.sub(DIGIT, form.lower()) for form in chunk_forms(chunk))
+    if chunk.isascii() and chunk.isalpha():
+        return (chunk.lower(),)
+    return tuple([_DIGITS.sub(DIGIT, form.lower()) for form in chunk_forms(chunk)])
 
 
 def chunk_forms(chunk: str) -> list[str]:

@@ -5,14 +5,14 @@ import io
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from itertools import chain
+from functools import cached_property, lru_cache, reduce
+from operator import iadd
 from pathlib import Path
 from typing import Any
 
 from tensorbro.settings import Settings
 from tensorbro.spelling import Census, Spelling
-from tensorbro.text import chunk_words, one_line
+from tensorbro.text import by_chunk, chunk_words, one_line
 
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
 PAD, UNKNOWN, START, END = range(4)
@@ -31,7 +31,7 @@ class Vocabulary:
         self.spelling = spelling
         self._merges = merges
         self._ids = {token: index for index, token in enumerate(tokens)}
-        self._chunk_ids = lru_cache(maxsize=1 << 18)(self._encode_chunk)
+        self._chunk_ids = by_chunk(self._encode_chunk)
         self.encode = lru_cache(maxsize=16)(self._encode)  # a turn is in several pairs in a row
 
     def __len__(self) -> int:
@@ -72,10 +72,6 @@ class Vocabulary:
         return self._ids.get(_voice_token(speaker), START) if speaker and self.voices else START
 
     @cached_property
-    def numerals(self) -> list[str]:
-        return [str(index) for index in range(len(self))]
-
-    @cached_property
     def is_punctuated(self) -> bool:
         """Whether the corpus ends its sentences, judged by how common the full stop is."""
         return any(token.lstrip(WORD_START) == "." for token in self.tokens[:PUNCTUATED_RANK])
@@ -94,10 +90,11 @@ class Vocabulary:
         Earlier turns fill what room CONTEXT_TOKENS leaves, each from its end: what was said last.
         """
         ids = list(self.encode(turns[-1]))
-        for turn in reversed(turns[-settings.CONTEXT_TURNS : -1]):
-            room = min(settings.CONTEXT_TOKENS, settings.BUCKETS[-1][0]) - len(ids) - 1
-            if room > 0:
-                ids += [END, *self.encode(turn)[-room:]]
+        most = min(settings.CONTEXT_TOKENS, settings.BUCKETS[-1][0]) - 1
+        for turn in turns[-2 : -settings.CONTEXT_TURNS - 1 : -1]:
+            if (room := most - len(ids)) > 0:
+                ids.append(END)
+                ids += self.encode(turn)[-room:]
         return ids
 
     def words(self, ids: Sequence[int]) -> list[str]:
@@ -120,7 +117,7 @@ class Vocabulary:
 
     def _encode(self, text: str) -> tuple[int, ...]:
         """The ids of a cleaned utterance."""
-        return tuple(chain.from_iterable(map(self._chunk_ids, text.split())))
+        return tuple(reduce(iadd, map(self._chunk_ids, text.split()), []))
 
     def _encode_chunk(self, chunk: str) -> list[int]:
         words = chunk_words(chunk)
@@ -143,7 +140,7 @@ class _Subwords:
 
         model = sentencepiece.SentencePieceProcessor(model_proto=merges)
         self.pieces = [model.id_to_piece(index) for index in range(1, len(model))]
-        self.split = lru_cache(maxsize=1 << 18)(model.encode_as_pieces)
+        self.split = by_chunk(model.encode_as_pieces)
 
 
 def _learn_merges(words: Counter[str], settings: Settings) -> bytes:

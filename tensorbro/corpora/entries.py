@@ -146,7 +146,7 @@ class Entry:
     def records(self, on_damage: Callable[[], None] | None = None) -> Iterator[tuple[str, Any]]:
         """The objects of JSON lines, or of one JSON document, each with where it is."""
         first, _, rest = self.head.lstrip().partition("\n")
-        if first.startswith("{") and rest.lstrip().startswith("{"):
+        if first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{"):
             for number, line in enumerate(self.lines(), 1):
                 try:
                     if line.strip():

@@ -33,10 +33,10 @@ def correction(line: str) -> Correction | None:
         if "prompt" in found:
             return Correction(reply, _tidy(_between(found["prompt"]))) if reply else None
         return Correction(reply if reply.strip(".?!") else "")
-    if found := whole(line).match(_SAY_INSTEAD):
+    if found := words[:-1].match(_SAY_INSTEAD):
         return Correction(_tidy(_between(found["reply"])))
     is_question = line.rstrip().endswith("?")
-    return Correction("") if whole(line).match(_COMPLAINS) and not is_question else None
+    return Correction("") if words[:-1].match(_COMPLAINS) and not is_question else None
 
 
 def _between(part: Clause) -> str:
