@@ -80,10 +80,11 @@ def split_sources(sources: Sequence[Source], spool: Spool, size: int, tally: Tal
     keys, positions, splits = array("q"), array("d"), []
     for number, source in enumerate(sources):
         given = array("b")  # the split that the source itself names, or -1
+        repeats = source.is_task or source.name == feedback.NAME  # on purpose
         for dialogue in source.read(tally.flaws):
             pairs = to_pairs(dialogue, tally.dropped, number)
             spool.add(pairs)
-            keys.extend(map(hash if source.name == feedback.NAME else _key, pairs))
+            keys.extend(range(len(keys), len(keys) + len(pairs)) if repeats else map(_key, pairs))
             given.extend([SPLITS.index(dialogue.split) if dialogue.split else -1] * len(pairs))
             for start in range(0, len(pairs), LONG_CONVERSATION):
                 piece = pairs[start : start + LONG_CONVERSATION]
@@ -226,7 +227,7 @@ def choose_sources(names: Sequence[str], processed: Processed, settings: Setting
         is_new = own and own != processed.manifest["own"]
         names = [here] if is_new else [name for name in processed.sources if own or name != here]
     sources: dict[str, Source] = {}
-    # Of two copies of a pair the first is kept, and a lesson must keep its weight.
+    # Lessons come first, where rehearsal looks for them.
     for name in sorted(names or ["cornell"], key=lambda name: name != feedback.NAME):
         if Path(name).resolve() != Path(here):
             source = finding.find(name, settings)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from tensorbro.checkpoints import Run
 from tensorbro.conversation import Conversation, Transcript
@@ -109,6 +109,7 @@ class Bot:
         script = settings.ELIZA_SCRIPT
         self.script = cache(lambda: Script(Path(script).expanduser()) if script else Script())
         self.is_private = bool(network and run and run.record["private"])
+        self.waiting = 0  # people whose line has yet to be started on
         self.clock: Callable[[], datetime] = datetime.now
         self.domains = frames.domains(settings) if kind in ("hybrid", "task") else []
         if kind == "eliza" or script:
@@ -155,7 +156,7 @@ class Bot:
         """Waits until everything has loaded, so that any fault shows now."""
         if self.network:
             self.network()
-        self.responder("", None).respond(["Hello, how is the weather?"])
+        self.responder("", None).respond(["Helo, how is the wether on Zanzibar?"])
 
     def attention(
         self, turns: Sequence[str], reply: str, persona: Persona | None
@@ -180,8 +181,13 @@ class Bot:
     def _generator(
         self, persona: Persona | None, allows: Callable[[str], bool]
     ) -> Callable[[], Generator | None]:
-        own = {"seed": self.seed, "speaker": persona.voice if persona else "", "allows": allows}
-        return cache(lambda: replace(self.network(), **own) if self.network else None)  # type: ignore[arg-type]
+        own: dict[str, Any] = {
+            "seed": self.seed,
+            "speaker": persona.voice if persona else "",
+            "allows": allows,
+        }
+        own["waiting"] = lambda: self.waiting
+        return cache(lambda: replace(self.network(), **own) if self.network else None)
 
     def _hybrid(self, user: str, persona: Persona) -> Hybrid:
         settings, in_character = self.settings, self._filter(persona)

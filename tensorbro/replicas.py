@@ -7,7 +7,11 @@ its state, and then each batch, so they need no files.
 
 import io
 import json
-from collections.abc import Callable
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
@@ -21,7 +25,8 @@ from tensorbro.sequences import Batch
 from tensorbro.settings import Settings
 from tensorbro.shards import Compute, Feed, Shards, inputs_for, placeholders
 
-PATIENCE = 120  # seconds that a step waits for another machine
+MISSED_BEATS = 3  # looks, a second apart, after which a silent machine counts as lost
+_LOST = "Lost touch with another machine. Start them all again, to resume from the last checkpoint."
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 
 
@@ -67,10 +72,7 @@ class Replicas(Shards):
                     devices, tf.distribute.ReductionToOneDevice()
                 )
             else:
-                limits = tf.distribute.experimental.CommunicationOptions(timeout_seconds=PATIENCE)
-                self.strategy = tf.distribute.MultiWorkerMirroredStrategy(
-                    self.cluster.resolver, limits
-                )
+                self.strategy = tf.distribute.MultiWorkerMirroredStrategy(self.cluster.resolver)
                 self.local = len(self.strategy.extended.worker_devices)
                 options = self.strategy.update_config_proto(options)
                 options.graph_options.rewrite_options.disable_meta_optimizer = True
@@ -126,7 +128,7 @@ class Replicas(Shards):
 
 
 class _Post:
-    """A queue on the chief for each other machine. If the chief dies, waiting on one fails."""
+    """A queue on the chief for each other machine."""
 
     def __init__(self, replicas: Replicas) -> None:
         self.session, cluster = replicas.session, replicas.cluster
@@ -153,11 +155,25 @@ def _state(model: Any) -> list[Any]:
     return model.graph.get_collection(v1.GraphKeys.GLOBAL_VARIABLES)
 
 
-def _lost(error: Exception) -> UserError:
-    return UserError(
-        f"Lost touch with another machine ({type(error).__name__}). The last checkpoint is "
-        "untouched. Start every machine again to resume."
-    )
+def _watch(cluster: Cluster, ranks: Iterable[int], done: threading.Event) -> None:
+    """Ends this process when another machine goes, as a collective op would wait for ever."""
+
+    def watch(address: str) -> None:
+        host, _, port = address.rpartition(":")
+        missed, has_answered = 0, False
+        while not done.wait(1 if has_answered else 0.1):
+            try:
+                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+                missed, has_answered = 0, True
+            except OSError:
+                missed += has_answered
+            if missed == MISSED_BEATS:
+                say(_LOST)
+                os._exit(1)
+
+    for rank in ranks:
+        address = cluster.spec.task_address(*cluster.tasks[rank])
+        threading.Thread(target=watch, args=[address], daemon=True).start()
 
 
 class Leader:
@@ -170,7 +186,8 @@ class Leader:
         machines = replicas.cluster.size
         say(f"Replicas: {machines * replicas.local}, on {machines} machine{'s' * (machines > 1)}.")
         self._post = _Post(replicas) if machines > 1 else None
-        self._has_shared = False
+        self._has_shared, self._done = False, threading.Event()
+        _watch(replicas.cluster, range(1, machines), self._done)
         if self._post:
             self._post.send(json.dumps([settings.values, shape, replicas.local]), counts)
         self._model = build(settings, counts, *shape, replicas)
@@ -186,14 +203,15 @@ class Leader:
                     self._post.send(self._model.session.run(variable))
                 self._has_shared = True
             if self._post:
-                self._post.send(*batch, step, schedule, seconds=PATIENCE)
+                self._post.send(*batch, step, schedule)
             return self._model.train(batch, step, schedule)
-        except tf.errors.OpError as error:
+        except tf.errors.OpError:
             if not self._post:
                 raise
-            raise _lost(error) from None
+            raise UserError(_LOST) from None
 
     def close(self) -> None:
+        self._done.set()
         for _ in range(2 if self._post else 0):  # the second fits once the first has been taken
             with suppress(tf.errors.OpError):
                 self._post.send(seconds=10)  # type: ignore[union-attr]
@@ -204,6 +222,8 @@ def follow(build: Callable[..., Any]) -> int:
     say("Waiting for the chief ...")
     replicas = Replicas(cpus=1)
     post = _Post(replicas)
+    _watch(replicas.cluster, [0], threading.Event())
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # it has nothing to save
     try:
         plan, counts = post.receive()
         values, shape, devices = json.loads(str(plan))
@@ -218,7 +238,7 @@ def follow(build: Callable[..., Any]) -> int:
         while message := post.receive():
             prompts, replies, bucket, step, schedule = message
             model.train(Batch(prompts, replies, int(bucket)), int(step), float(schedule))
-    except tf.errors.OpError as error:
-        raise _lost(error) from None
+    except tf.errors.OpError:
+        raise UserError(_LOST) from None
     say("The chief has finished.")
     return 0

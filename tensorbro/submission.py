@@ -7,6 +7,7 @@ from pathlib import Path
 from tensorbro import report
 from tensorbro.checkpoints import Run
 from tensorbro.conversation import Transcript, count_conversations
+from tensorbro.corpora import feedback
 from tensorbro.files import replacing
 from tensorbro.plan import BUDGET, PLACES
 from tensorbro.settings import Settings
@@ -82,6 +83,7 @@ def _instructions(run: Run, settings: Settings) -> str:
     ]
     flags = [part for name in changed for part in ("--set", f"{name}={trained[name]}")]
     sources = [name.partition(":")[0] for name in run.record["read"]]
+    sources = [name for name in sources if name != feedback.NAME]  # the lessons are not included
     return INSTRUCTIONS.format(
         datasets="\n".join(f"- {name}" for name in report.datasets(run)),
         sources=shlex.join(sources),

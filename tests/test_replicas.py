@@ -89,7 +89,7 @@ def test_a_killed_cluster_resumes(tmp_path, toy, cluster):
         assert chief.poll() is None, chief.stderr.read()
         time.sleep(0.02)
     chief.kill()
-    assert worker.wait(150) == 1 and "Lost touch" in worker.stderr.read()
+    assert worker.wait(60) == 1 and "Lost touch" in worker.stderr.read()
     step = history(tmp_path)[-1]["step"]
     chief, worker = cluster(*flags)
     assert chief.wait(120) == worker.wait(20) == 0

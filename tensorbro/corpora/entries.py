@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -104,7 +105,7 @@ class Entry:
     def head(self) -> str:
         sample = self.start(HEAD)
         text = sample.decode(self._encoding(sample, HEAD), "ignore")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        return _plain(text).replace("\r\n", "\n").replace("\r", "\n")
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
@@ -125,7 +126,7 @@ class Entry:
         with self._text() as text:
             while block := text.read(MAX_LINE):
                 self.check_ratio(unpacked := unpacked + len(block))
-                *lines, rest = (rest + block).split("\n")
+                *lines, rest = _plain(rest + block).split("\n")
                 if len(lines[0] if lines else rest) > MAX_LINE:
                     raise self.fault(number + 1, f"this line is over {MAX_LINE:,} characters.")
                 number += len(lines)
@@ -141,7 +142,7 @@ class Entry:
                 if unpacked > MAX_DOCUMENT:
                     raise UserError(f"{self} is over 512 MiB. Split it into several files.")
                 blocks.append(block)
-        return "".join(blocks)
+        return _plain("".join(blocks))
 
     def records(self, on_damage: Callable[[], None] | None = None) -> Iterator[tuple[str, Any]]:
         """The objects of JSON lines, or of one JSON document, each with where it is."""
@@ -168,6 +169,12 @@ class Entry:
 
     def _not_json(self, error: Exception, line: int) -> UserError:
         return self.fault(line, f"this is not valid JSON ({getattr(error, 'msg', 'too deep')}).")
+
+
+def _plain(text: str) -> str:
+    """Without what copying from a terminal or a web page leaves behind."""
+    text = text.replace("\xa0", " ")
+    return re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text
 
 
 def files_in(path: Path) -> list[Path]:

@@ -170,6 +170,8 @@ def _reading(
         if alone:
             raise
         return None
+    if alone and not entry.head.strip():
+        raise UserError(f"{entry} is empty.")
     if alone and not seen and not forced and tables.is_named_so(entry):
         raise tables.no_columns(entry)
     chosen = (

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tensorbro.corpora.dialogue import Dialogue, Message, Turn, conversations
 from tensorbro.corpora.entries import MAX_LINE, Entry
 from tensorbro.errors import UserError
+from tensorbro.text import clean
 
 DELIMITERS = "\t;,|"
 TITLE_ROWS = 20  # that may come before the header
@@ -79,11 +80,16 @@ def _layout(entry: Entry, may_lack_header: bool) -> Layout | None:
     for delimiter, rows in _first_rows(entry).items():
         filled = [row for row in rows if any(row)]
         filled = filled[:-1] if len(filled) > 100 else filled  # the last may be cut
-        if (may_lack_header or delimiter == "\t") and {len(row) for row in filled} == {2}:
+        is_pairs = {len(row) for row in filled} == {2} and not _is_half_header(filled[0])
+        if is_pairs and (may_lack_header or delimiter == "\t"):
             repeats = len({row[0] for row in filled}) <= len(filled) / 2
             roles = ("speaker", "text") if repeats else ("question", "answer")
             return Layout(delimiter, 0, 2, {role: i for i, role in enumerate(roles)}, [])
     return None
+
+
+def _is_half_header(row: list[str]) -> bool:
+    return bool(set(_names(row)) & {"speaker", "text", "question", "answer", "prompt", "response"})
 
 
 def records(entry: Entry, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
@@ -147,15 +153,19 @@ def _rows(entry: Entry, layout: Layout, quoting: int) -> Iterator[tuple[int, lis
 
 
 def _messages(rows: Iterable[list[str]], layout: Layout, flaws: Counter[str]) -> Iterator[Message]:
-    columns, time = layout.columns, 0.0
+    columns, time, scene = layout.columns, 0.0, [""] * len(layout.scenes)
     for row in rows:
+        # An empty cell carries on the one above it, as a merged cell does.
+        scene = [
+            clean(row[i]).casefold() or was for i, was in zip(layout.scenes, scene, strict=True)
+        ]
         speaker = row[columns["speaker"]].strip()
         if _DIRECTIONS.fullmatch(speaker):
             flaws["rows with no speaker"] += 1
             continue
         if "time" in columns:
             time = _seconds(row[columns["time"]].strip()) or time
-        yield Message(speaker, row[columns["text"]], time, [row[i].strip() for i in layout.scenes])
+        yield Message(speaker, row[columns["text"]], time, scene)
 
 
 def _seconds(cell: str) -> float | None:

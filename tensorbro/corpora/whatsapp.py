@@ -29,7 +29,7 @@ _SPEAKER = re.compile(r'([^:"“„«]{1,50}):\s?(.*)')
 
 def _header(line: str) -> tuple[str, int, str] | None:
     """A message's date as written, its second of the day, and the rest of its line."""
-    line = _MARKS.sub("", line).replace("\u202f", " ").replace("\xa0", " ").lstrip()
+    line = _MARKS.sub("", line).replace("\u202f", " ").lstrip()
     if found := _HEADERS[0].match(line):
         day, before, hour, minute, second, after, rest = found.groups()
     elif found := _HEADERS[1].match(line):

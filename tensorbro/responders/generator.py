@@ -21,7 +21,8 @@ CHARACTERS_PER_WORD = 4
 # How much more surprising than the likeliest a candidate may be.
 FLUENCY_RATIO, FLUENCY_SLACK = 2.2, 0.1
 MAX_OFFER = 20  # tokens
-SHOWN_CANDIDATES = 8
+SHOWN_CANDIDATES = 6
+FEWEST_CANDIDATES = 3
 
 
 class Attention(NamedTuple):
@@ -37,6 +38,7 @@ class Generator:
     seed: int | None = None
     speaker: str = ""  # whose voice to reply in
     allows: Callable[[str], bool] = lambda reply: True
+    waiting: Callable[[], int] = lambda: 0  # other people in the queue: the more, the fewer draws
 
     def __post_init__(self) -> None:
         self.settings = self.model.settings
@@ -58,7 +60,8 @@ class Generator:
         # Where a search finds nothing fit to say, the next must open in a way that is new.
         used = (self.vocabulary.encode(turn)[:1] for turn in [turns[-1], *turns[-2::-2]])
         banned = {token for opening in used for token in opening}
-        offered = self._offered(offers, prompt) if self.settings.DECODE == "rerank" else {}
+        weighs_offers = self.settings.DECODE == "rerank" and not self.waiting()
+        offered = self._offered(offers, prompt) if weighs_offers else {}
         for way in (self.settings.DECODE, self.settings.DECODE, "beam"):
             found = {h: self._words(h) for h in [*self._candidates(search, way), *offered]}
             texts = {
@@ -128,7 +131,8 @@ class Generator:
             return search.greedy()
         if way == "beam":
             return search.beam(settings.BEAM_SIZE, settings.LENGTH_PENALTY)
-        count = settings.CANDIDATES if way == "rerank" else 1
+        hurried = max(FEWEST_CANDIDATES, settings.CANDIDATES // (1 + 3 * self.waiting()))
+        count = min(settings.CANDIDATES, hurried) if way == "rerank" else 1
         return search.sample(
             count, self._random, settings.TEMPERATURE, settings.TOP_K, settings.TOP_P
         )
@@ -145,6 +149,8 @@ class Generator:
         }
         fewest = min(flaws.values())
         finalists = list({h.ids: h for h in fit if flaws[h] == fewest}.values())
+        if len(finalists) == 1:
+            return {finalists[0]: 0.0}
         scores = self.relevance([prompt] * len(finalists), [h.ids for h in finalists])
         return {finalists[i]: float(scores[i]) for i in np.argsort(-scores, kind="stable")}
 

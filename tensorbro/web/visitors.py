@@ -13,6 +13,7 @@ from fastapi import HTTPException
 from tensorbro.bot import Bot
 from tensorbro.commands import Session
 from tensorbro.conversation import Transcript
+from tensorbro.evaluation import THREADS
 from tensorbro.responders import Reply
 from tensorbro.responders.persona import Persona
 
@@ -48,6 +49,7 @@ class Visitors:
         self.bot, self.persona = bot, persona
         self._by_token: dict[str, Visitor] = {}
         self._lock = threading.Lock()
+        self._cores = threading.Semaphore(THREADS)
 
     @contextmanager
     def attend(self, token: str) -> Iterator[Visitor]:
@@ -59,8 +61,18 @@ class Visitors:
                 limit = f"Slow down: at most {MAX_REQUESTS} requests in {PER_SECONDS} seconds."
                 raise HTTPException(429, limit, {"Retry-After": str(PER_SECONDS)})
             visitor.requests.append(now)
-        with visitor.busy:
+        with visitor.busy, self._turn():
             yield visitor
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Waits for a core. The bot sees the queue, and hurries when it is long."""
+        with self._lock:
+            self.bot.waiting += 1
+        with self._cores:
+            with self._lock:
+                self.bot.waiting -= 1
+            yield
 
     def _admit(self, token: str, now: float) -> Visitor:
         for key, visitor in list(self._by_token.items()):

@@ -90,9 +90,10 @@ async function toggleWhy(exchange, actions) {
 }
 
 function heatMap({ prompt, reply, shares }) {
+  const most = Math.max(...shares.flat());
   const cell = (share) => {
     const element = Object.assign(make("td", ""), { title: share.toFixed(2) });
-    element.style.background = `rgb(194 65 12 / ${Math.sqrt(share)})`;
+    element.style.background = `rgb(194 65 12 / ${share / most})`;
     return element;
   };
   return make(
