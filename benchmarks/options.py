@@ -30,8 +30,8 @@ def row(name: str, workspace: Path, speed: str, *flags: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True)
-    parser.add_argument("--minutes", type=float, default=1.5, help="of training for each")
-    parser.add_argument("--replies", type=int, default=300, help="that each is scored on")
+    parser.add_argument("--minutes", type=float, default=1, help="of training for each")
+    parser.add_argument("--replies", type=int, default=200, help="that each is scored on")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     arguments = parser.parse_args()
     sample = ("--set", f"EVAL_SAMPLE={arguments.replies}")

@@ -47,7 +47,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     content = path.read_bytes()
     text = content.decode() if RESOURCES in path.parents else "\n".join(decode_lines(content, path))
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text.replace("\xa0", " "))
     except tomllib.TOMLDecodeError as error:
         raise UserError(f'{path} is not valid TOML: {error}. Text goes in "quotes".') from None
 

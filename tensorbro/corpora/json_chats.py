@@ -1,6 +1,7 @@
 """Chats in JSON: Telegram's and Messenger's exports, and lists of `messages`."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ from tensorbro.corpora.dialogue import Dialogue, Message, conversations
 from tensorbro.corpora.entries import Entry
 from tensorbro.corpora.privacy import NOTICES, scrubbed
 from tensorbro.errors import UserError
+from tensorbro.text import clean
 
 
 def has_keys(entry: Entry, *patterns: str) -> bool:
@@ -84,7 +86,7 @@ def read_messenger(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
                 continue
             speaker = _repaired(message.get("senderName") or message["sender_name"])
             time = message.get("timestamp") or message["timestamp_ms"]
-            found.append(Message(speaker, text, time / 1000))
+            found.append(Message(speaker, text, float(time) / 1000))
         return sorted(found, key=lambda message: message.time)
 
     return conversations(scrubbed(each_record(entry, messages)))
@@ -93,7 +95,7 @@ def read_messenger(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
 def _repaired(text: str) -> str:
     """Messenger writes each byte of UTF-8 as a character of its own."""
     with suppress(UnicodeError):
-        return text.encode("latin-1").decode()
+        return unicodedata.normalize("NFC", text).encode("latin-1").decode()
     return text
 
 
@@ -104,7 +106,7 @@ def read_messages(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
             if isinstance(message, str):
                 message = {"role": ("user", "assistant")[index % 2], "content": message}
             role = str(message.get("speaker") or message.get("from") or message["role"])
-            if role.lower() not in ("system", "developer", "tool", "function"):
+            if clean(role).lower().rstrip(".") not in ("system", "developer", "tool", "function"):
                 messages.append(Message(role, text_of(message.get("content", message.get("text")))))
         return conversations(messages)
 

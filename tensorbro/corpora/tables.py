@@ -102,7 +102,7 @@ def records(entry: Entry, columns: Sequence[str]) -> Iterator[tuple[int, list[st
     if not (layout := _by_header(entry, header)):
         raise entry.fault(1, f"the header must name the columns {', '.join(columns)}.")
     for line, row in _rows(entry, layout, csv.QUOTE_MINIMAL):
-        yield line, [row[layout.columns[column]].strip() for column in columns]
+        yield line, [clean(row[layout.columns[column]]) for column in columns]
 
 
 def is_named_so(entry: Entry) -> bool:
