@@ -31,7 +31,7 @@ from tensorbro.checkpoints import Run
 from tensorbro.commands import Session
 from tensorbro.console import say
 from tensorbro.conversation import Conversation, Transcript
-from tensorbro.corpora import feedback, finding
+from tensorbro.corpora import finding
 from tensorbro.corpora.dialogue import Pair
 from tensorbro.duet import duet
 from tensorbro.errors import UserError
@@ -76,7 +76,7 @@ def train(arguments: Namespace, settings: Settings) -> int:
         if not replicas.is_chief():
             return replicas.follow(_model_module().TrainableModel)
     run = Run(settings, arguments.run)
-    settings = settings if feedback.NAME in arguments.data else data.settings_from(arguments)
+    settings = data.fit_settings(arguments, settings)
     busy = f"Another trainer is using {run.root}. Wait for it, or pick another --workspace."
     with locked(run.root, busy):
         plan = Plan(arguments, settings, run, config)
@@ -137,8 +137,7 @@ def _model_to_train(plan: Plan, processed: Processed, batches: data.TrainingSet,
     """The run's latest weights, a copy of its parent's, or new ones."""
     from tensorbro import runtime
 
-    run, parent, settings = plan.run, plan.parent, batches.settings
-    vocabulary = processed.vocabulary
+    run, settings, voiced = plan.run, batches.settings, bool(processed.vocabulary.voices)
     say(runtime.describe_device(suggests_large=not plan.arguments.preset and not run.record))
     with cli.no_garbage_collection():
         build = _model_module().TrainableModel
@@ -146,41 +145,19 @@ def _model_to_train(plan: Plan, processed: Processed, batches: data.TrainingSet,
             from tensorbro.replicas import Leader
 
             build = partial(Leader, build)
-        model = build(
-            settings, batches.token_counts, bool(vocabulary.voices), batches.batch_tokens, seed
-        )
+        model = build(settings, batches.token_counts, voiced, batches.batch_tokens, seed)
     if run.record:
         run.restore("latest", model.session, model.state_saver)
         say(f"Resuming at step {run.record['progress']['step']:,}.")
         if changed := plan.differences(sorted(settings.values.keys() - BUDGET)):
             say(f"Settings have changed: until now it had {changed}.")
     else:
-        before = parent.record if parent else {}
-        if parent:
-            model.inherit(parent.weights())
-            say(f"Fine-tuning a copy of {parent.folder}.")
-        if aside := run.move_aside():
-            say(f"The old run is now --run {aside}.")
-        run.begin(
-            vocabulary,
-            data=processed.fingerprint,
-            context=batches.has_context or before.get("context", False),
-            private=any(processed.manifest["private"]) or before.get("private", False),
-            parent=parent and str(parent.folder.resolve()),
-            read=processed.manifest["described"],
-            lineage=[*before["lineage"], before["read"]] if parent else [],
-            voices=vocabulary.voices,
-            task=_database(processed.sources[0], settings) if processed.manifest["task"] else None,
-        )
-    flags = plan.flags(processed.sources)
-    run.record |= {"settings": plan.settings.values, "sources": processed.sources, "flags": flags}
+        if plan.parent:
+            model.inherit(plan.parent.weights())
+            say(f"Fine-tuning a copy of {plan.parent.folder}.")
+        plan.begin(processed, batches.has_context)
+    plan.note_flags(processed.sources)
     return model
-
-
-def _database(source: str, settings: Settings) -> dict[str, Any]:
-    from tensorbro.tasks import corpus
-
-    return corpus.load(source, settings).database.to_json()
 
 
 def _command(mode: str, run: Run) -> str:
@@ -235,9 +212,7 @@ def make_bot(
 
     def network() -> Generator:
         generator = load_generator(trained, settings)
-        generator.respond(
-            ["hi"]
-        )  # a session's first run is slow, so it is spent while the user types
+        generator.respond(["hi"])  # a session's first run is slow, so it is done in advance
         return generator
 
     if trained.record["task"]:
@@ -306,9 +281,7 @@ def converse(arguments: Namespace, settings: Settings) -> int:
     with tempfile.TemporaryDirectory() as folder:
         first.store = second.store = Store(Path(folder, "memory.db"))
         responders = [bot.responder(str(i), persona) for i, (bot, persona) in enumerate(sides)]
-        for side, line in duet(
-            responders, arguments.opening, arguments.turns or 12, arguments.seed
-        ):
+        for side, line in duet(responders, arguments.opening, arguments.turns, arguments.seed):
             print(f"{names[side]}: {line}", flush=True)
     return 0
 

@@ -239,19 +239,17 @@ def choose_sources(names: Sequence[str], processed: Processed, settings: Setting
     return list(sources.values())
 
 
-def settings_from(arguments: Namespace) -> Settings:
-    """The command's settings. Dialogues that come with a database bring their own preset."""
-    settings = cli.settings_from(arguments, config)
-    if not arguments.preset:
-        sources = choose_sources(
-            arguments.data, Processed(settings.folder("PROCESSED_PATH")), settings
-        )
-        if any(source.is_task for source in sources):
-            if len(sources) > 1:
-                raise UserError("Dialogues that come with a database cannot be mixed with others.")
-            arguments.preset = "task"
-            return cli.settings_from(arguments, config)
-    return settings
+def fit_settings(arguments: Namespace, settings: Settings) -> Settings:
+    """Dialogues that come with a database bring their own preset."""
+    if arguments.preset or feedback.NAME in arguments.data:
+        return settings
+    sources = choose_sources(arguments.data, Processed(settings.folder("PROCESSED_PATH")), settings)
+    if not any(source.is_task for source in sources):
+        return settings
+    if len(sources) > 1:
+        raise UserError("Dialogues that come with a database cannot be mixed with others.")
+    arguments.preset = "task"
+    return cli.settings_from(arguments, config)
 
 
 def retrieval_sources(names: Sequence[str], settings: Settings) -> list[Source]:
@@ -416,7 +414,7 @@ class TrainingSet:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = cli.data_arguments(argv)
-    prepare(settings_from(arguments), arguments.data)
+    prepare(fit_settings(arguments, cli.settings_from(arguments, config)), arguments.data)
     return 0
 
 

@@ -150,6 +150,9 @@ class Bot:
             responder = Eliza(self.script())
         if self.domains:
             responder = frames.Announcing(responder, lambda: self.due(user))
+        return self._safe(responder)
+
+    def _safe(self, responder: Responder) -> Responder:
         return Safe(responder) if self.settings.SAFETY else responder
 
     def warm_up(self) -> None:
@@ -185,8 +188,8 @@ class Bot:
             "seed": self.seed,
             "speaker": persona.voice if persona else "",
             "allows": allows,
+            "waiting": lambda: self.waiting,
         }
-        own["waiting"] = lambda: self.waiting
         return cache(lambda: replace(self.network(), **own) if self.network else None)
 
     def _hybrid(self, user: str, persona: Persona) -> Hybrid:
@@ -214,7 +217,7 @@ class Bot:
             small_talk=retriever(0, settings.SURE_SIMILARITY),
             corpus=retriever(1, OFFER_SIMILARITY),
             generator=self._generator(persona, allows),
-            last_resort=Eliza(self.script()),
+            last_resort=self._safe(Eliza(self.script())),
             chance=random.Random(self.seed),
         )
 

@@ -11,12 +11,13 @@ from tensorbro.responders.manners import gist
 from tensorbro.responders.retrieval import NO_ANSWER
 from tensorbro.text import clean, one_line, tokenize
 
+TURNS = 12
 OPENING = "Hi! What did you do today?"
 MAX_WORDS = 60  # two bots that echo each other can make a line grow without end
 
 
 def duet(
-    sides: Sequence[Responder], opening: str | None, turns: int, seed: int | None
+    sides: Sequence[Responder], opening: str | None, turns: int | None, seed: int | None
 ) -> Iterator[tuple[int, str]]:
     """Who speaks and what they say, for each turn. The first side says the opening.
 
@@ -28,7 +29,7 @@ def duet(
     stale = {_key(text) for text in (*STALLS, NO_ANSWER)}
     lines = [one_line(opening or "") or OPENING]
     yield 0, lines[0]
-    for turn in range(1, turns):
+    for turn in range(1, turns or TURNS):
         stale.add(_key(lines[-1]))
         reply = sides[turn % 2].respond(lines)
         line = reply.text if reply else NO_ANSWER

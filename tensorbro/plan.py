@@ -7,6 +7,7 @@ from types import ModuleType
 
 from tensorbro import cli
 from tensorbro.checkpoints import DEFAULT, Run
+from tensorbro.console import say
 from tensorbro.corpora import feedback
 from tensorbro.errors import UserError
 from tensorbro.processed import Processed
@@ -110,14 +111,38 @@ class Plan:
         old, new = (run or self.run).settings(self.settings).values, self.settings.values
         return "; ".join(f"{n}={old[n]!r}, not {new[n]!r}" for n in names if old[n] != new[n])
 
-    def flags(self, sources: list[str]) -> str:
-        """What resumes this run."""
+    def begin(self, processed: Processed, has_context: bool) -> None:
+        """Starts the run's record. What its parent has read, it has read too."""
+        before, manifest = self.parent.record if self.parent else {}, processed.manifest
+        database = None
+        if manifest["task"]:
+            from tensorbro.tasks import corpus
+
+            database = corpus.load(processed.sources[0], self.settings).database.to_json()
+        if aside := self.run.move_aside():
+            say(f"The old run is now --run {aside}.")
+        self.run.begin(
+            processed.vocabulary,
+            data=processed.fingerprint,
+            context=has_context or before.get("context", False),
+            private=any(manifest["private"]) or before.get("private", False),
+            parent=self.parent and str(self.parent.folder.resolve()),
+            read=manifest["described"],
+            lineage=[*before["lineage"], before["read"]] if before else [],
+            voices=processed.vocabulary.voices,
+            task=database,
+        )
+
+    def note_flags(self, sources: list[str]) -> None:
+        """Records the settings, and the flags that resume this run."""
         arguments = self.arguments
         flags = [] if feedback.NAME in sources else ["--data", *sources]
         flags += ["--preset", arguments.preset] if arguments.preset else []
         flags += ["--persona", arguments.persona] if arguments.persona else []
         flags += ["--distribute"] * arguments.distribute
-        return shlex.join(flags + [part for change in arguments.set for part in ("--set", change)])
+        flags += [part for change in arguments.set for part in ("--set", change)]
+        self.run.record |= {"settings": self.settings.values, "sources": sources}
+        self.run.record["flags"] = shlex.join(flags)
 
     def _check(self, names: Sequence[str]) -> None:
         if changed := self.differences(names):

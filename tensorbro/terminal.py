@@ -74,11 +74,8 @@ def _announce(session: Session) -> None:
         with suppress(UserError):
             for line in session.due():
                 typed = getattr(sys.modules.get("readline"), "get_line_buffer", str)()
-                print(
-                    f"\a\n{coloured(line, BOLD)}\n> {typed * (not typed.endswith(chr(10)))}",
-                    end="",
-                    flush=True,
-                )
+                unsent = "" if typed.endswith("\n") else typed
+                print(f"\a\n{coloured(line, BOLD)}\n> {unsent}", end="", flush=True)
 
 
 def _piped_lines() -> Iterator[str]:

@@ -213,6 +213,7 @@ def test_midnight_and_month_ends_are_no_pause(tmp_path):
 )
 def test_private_chats_lose_contact_details_and_help_desks_keep_them(tmp_path, secret):
     assert scrub(f"see {secret} at 10:30 on 12/03/2021") == "see at 10:30 on 12/03/2021"
+    assert "010" not in scrub("Phone:5550109999")
     chat = f"1/2/21, 9:00 - +1 555 010 0000: Where?\n1/2/21, 9:01 - Bo: Try {secret} now\n"
     assert read_text(tmp_path, chat) == [("Where?", "Try now")]
     assert read_text(tmp_path, f"q\ta\nWhere?\t{secret}\n") == [("Where?", secret)]

@@ -70,6 +70,25 @@ def test_a_lesson_spreads_only_when_the_owner_approves(chat):
     assert talk(chat, "ping").text == "pong"
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "No, tell me a joke",
+        "no, say something else",
+        "you should have said so earlier",
+        "actually wrong " * 33 + "x",
+    ],
+)
+def test_what_only_sounds_like_a_lesson(chat, line):
+    talk(chat, "ping", line)
+    assert not chat.bot.store.lessons()
+
+
+def test_a_taught_reply_states_no_fact_of_the_teacher(chat):
+    talk(chat, "my name is Zou", "That's wrong. You should have said: Hi, I'm Bob")
+    assert chat.bot.store.facts("me") == {"name": ["Zou"]} and chat.bot.store.lessons()
+
+
 def test_a_complaint_asks_for_the_lesson(chat):
     talk(chat, "ping", "that's wrong", "pong")
     assert talk(chat, "ping").text == "pong"

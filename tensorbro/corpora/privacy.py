@@ -18,7 +18,7 @@ _ENDINGS = (
 _LINK_OR_ADDRESS = re.compile(
     rf"://|www\.|\w@\w[\w-]*\.\w|\w\.(?:{_ENDINGS})(?![\w'])|\w\.[a-z]{{2,6}}/|^(?:mailto|tel):\S"
 )
-_PHONE = re.compile(r"(?<![\d/:])\(?\+?\(?\d(?:[ ./-]{0,3}\(?\d\)?|\)){6,}")
+_PHONE = re.compile(r"(?<!\d)(?<!\d[/:])\(?\+?\(?\d(?:[ ./-]{0,3}\(?\d\)?|\)){6,}")
 _NOT_PHONE = re.compile(
     r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-](?:19|20)\d\d|(?:19|20)\d\d ?- ?(?:19|20)\d\d"
 )

@@ -105,7 +105,8 @@ class Clause:
 def _tokens(line: str) -> Iterator[Word]:
     for token in _TOKEN.finditer(line[:MAX_LINE].translate(_APOSTROPHES)):
         if token[0][0] != ":" and not (token[0][0] == ";" and token[0][1:]):  # or it is a smiley
-            plain = ("and",) if token[0] == "&" else spelled_out(token[0])
+            may_be_name = token.start() > 0 and token[0].istitle()  # Zou is no slip for you
+            plain = ("and",) if token[0] == "&" else spelled_out(token[0], not may_be_name)
             yield from (Word(word, *token.span()) for word in plain)
 
 

@@ -16,6 +16,7 @@ ASK_FOR_LESSON = "Sorry. What should I have said?"
 _PATTERNS = Patterns("corrections")
 _TEACHES, _SAY_INSTEAD = _PATTERNS["TEACHES"], _PATTERNS["SAY_INSTEAD"]
 _COMPLAINS, _BACKS_OUT = _PATTERNS["COMPLAINS"], _PATTERNS["BACKS_OUT"]
+_NO_LESSON = _PATTERNS["NO_LESSON"]
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»"}
 
 
@@ -30,6 +31,8 @@ def correction(line: str) -> Correction | None:
     if found := words.match(_TEACHES):
         opening = words[: len(words) - len(found["reply"])]
         reply = _tidy(line[opening.words[-1].end :])
+        if found["reply"][:-1].match(_NO_LESSON):
+            return None
         if "prompt" in found:
             return Correction(reply, _tidy(_between(found["prompt"]))) if reply else None
         return Correction(reply if reply.strip(".?!") else "")

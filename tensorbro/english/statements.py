@@ -3,143 +3,24 @@
 A pattern must match a whole clause, so "I wish I had a dog" and "he thinks I'm Bob" match none.
 """
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
+from tensorbro.english import values
 from tensorbro.english.clauses import Clause, clauses
 from tensorbro.english.facts import MANY, Fact, key_of
 from tensorbro.english.patterns import Patterns
-from tensorbro.english.words import (
-    GRAMMAR,
-    NAMES,
-    PASSING,
-    PEOPLE,
-    is_job,
-    is_name,
-    is_state,
-    is_word,
-    singular,
-)
+from tensorbro.english.words import GRAMMAR, NAMES, PASSING, PEOPLE, is_word, singular
 
-MAX_WORDS = 7  # of a value
+MAX_CLAUSE = 28  # words
 MAX_VALUE = 80  # characters
 
 _PATTERNS = Patterns("statements")
 _HIS_NAME, _AT_PLACE = _PATTERNS["HIS_NAME"], _PATTERNS["AT_PLACE"]
 _SHORT_ANSWER, _BARE_AGE = _PATTERNS["SHORT_ANSWER"], _PATTERNS["BARE_AGE"]
-_VAGUE = re.compile(rf"\b{_PATTERNS['VAGUE']}\b")
-_TAIL = re.compile(rf" {_PATTERNS['TAIL']}\b.*")
-
-
-def _name(value: Clause) -> Clause | None:
-    """After "my name is": the words up to the first that is no part of a name."""
-    typed = [value[i : i + 1].typed for i in range(len(value))]
-    ends = (i for i, word in enumerate(value.words) if word.plain in GRAMMAR and typed[i] != "An")
-    name = value[: next(ends, len(value))]
-    describes = name and typed[0].islower() and is_state(typed[0])  # my name is hard to spell
-    return name if name and len(name) <= 4 and not describes else None
-
-
-def _likely_name(value: Clause) -> Clause | None:
-    """After "I am": every word must look like a name."""
-    typed = value.typed.split()
-    titled = bool(re.fullmatch(r"(mrs?|ms|dr|miss|prof)\.? \S+", value.plain))
-    possessive = "'s" in value.plain.split()
-    return (
-        value
-        if titled or (len(typed) <= 3 and not possessive and all(map(is_name, typed)))
-        else None
-    )
-
-
-def _called(value: Clause) -> Clause | None:
-    """After "call me", which "back", "later" and "crazy" also follow."""
-    return value if _name(value) == value and len(value) <= 2 and not _describes(value) else None
-
-
-def _describes(value: Clause) -> bool:
-    return any(is_state(word) for word in value.plain.split())
-
-
-def _thing(value: Clause) -> Clause | None:
-    return value if len(value) <= MAX_WORDS and not _VAGUE.search(value.plain) else None
-
-
-def _head(value: Clause) -> Clause | None:
-    """`Berlin`, of `Berlin with my sister`."""
-    return _thing(value[: len(_TAIL.sub("", value.plain).split())])
-
-
-def _place(value: Clause) -> Clause | None:
-    place = _head(value)
-    figurative = r"(the )?(fear|hope|peace|denial|past|present|moment|future|hell|pain|sin)"
-    return None if place is None or place.match(figurative) else place
-
-
-def _subject(value: Clause) -> Clause | None:
-    subject = _head(value)
-    manner = r"(for|at|in|on|with|every|all|a|an|hard|too|late|tonight|today|tomorrow|until)\b.*"
-    return None if subject is None or subject.match(manner) else subject
-
-
-def _job(value: Clause) -> Clause | None:
-    title = value.match(r"(?P<title>.+?)(?: (?:at|in|for|from|by|with) .+)?")
-    return _thing(title["title"]) if title and is_job(title["title"].words[-1].plain) else None
-
-
-def _lasting(value: Clause) -> Clause | None:
-    """After "my car is": `a blue Volvo` lasts, and `broken` or `making a noise` does not."""
-    first = value.words[0].plain
-    passing = first in ("so", "too", "very", "to", "all", "a bit", "about", "like", "no", "such")
-    is_colour = first in ("black", "white", "blue", "green")
-    if passing or (is_state(first) and value.typed.islower() and not is_colour):
-        return None
-    return (
-        None
-        if _describes(value[-1:]) and value.typed.islower() and not is_colour
-        else _thing(value)
-    )
-
-
-def _title(value: Clause) -> Clause | None:
-    """Of a favourite, which may be any words at all: `It`, `Let It Be`."""
-    return value if len(value) <= MAX_WORDS and not value.match(r"you|that|this") else None
-
-
-def _proper(value: Clause) -> Clause | None:
-    return _head(value) if value.typed[0].isupper() else None
-
-
-def _greeter(value: Clause) -> Clause | None:
-    """After "this is", which more often points at something else."""
-    name = _likely_name(value)
-    first = value.words[0].plain
-    greets = re.match(r"(?i)\W*(hi|hello|hey|yo|good|\S+ here)\b", value.line)
-    return name if greets and (first in NAMES or not is_word(first)) else None
-
-
-_TESTS: dict[str, Callable[[Clause], Clause | None]] = {
-    "any": _title,
-    **{
-        test.__name__[1:]: test
-        for test in (
-            _name,
-            _likely_name,
-            _called,
-            _greeter,
-            _thing,
-            _head,
-            _place,
-            _proper,
-            _subject,
-            _job,
-            _lasting,
-        )
-    },
-}
-_RULES = [
-    (rule.get("key", ""), _PATTERNS.pattern(says), _TESTS[rule["value"]])
+_RULES: list[tuple[str, str, values.Test]] = [
+    (rule.get("key", ""), _PATTERNS.pattern(says), getattr(values, rule["value"]))
     for rule in _PATTERNS.entries["rule"]
     for says in rule["says"]
 ]
@@ -149,7 +30,7 @@ _RULES = [
 def stated(line: str) -> tuple[Fact, ...]:
     facts: list[Fact] = []
     for clause in clauses(line):
-        if clause.is_meant and not clause.is_question and len(clause) <= 4 * MAX_WORDS:
+        if clause.is_meant and not clause.is_question and len(clause) <= MAX_CLAUSE:
             found = list(_in_clause(clause))
             facts += found if found or not facts else _carried_on(clause, facts)
     return tuple(fact for fact in facts if len(fact.value) <= MAX_VALUE)
@@ -172,20 +53,18 @@ def _in_clause(clause: Clause) -> Iterator[Fact]:
             if set(words) & GRAMMAR - {"'s", "of"} or not _is_noun_phrase(words):
                 return
         yield from _facts(key, value, holds)
-        if "name" in found and holds and _name(found["name"]):
+        if "name" in found and holds and values.name(found["name"]):
             yield Fact(key_of(value.words[-1].plain), found["name"].typed)
         if found_at := clause.match(_AT_PLACE):
             where = {"job": "workplace", "studies": "school"}.get(key)
-            if where and holds and (place := _head(found_at["value"])):
+            if where and holds and (place := values.head(found_at["value"])):
                 yield Fact(where, place.typed)
         return
 
 
 def _is_noun_phrase(words: list[str]) -> bool:
     """Not `friend says Bob`, of "my friend says Bob is tall"."""
-    return not any(
-        word in PEOPLE and after != "'s" for word, after in zip(words, words[1:], strict=False)
-    )
+    return not any(word in PEOPLE and after != "'s" for word, after in pairwise(words))
 
 
 def _without_foil(value: Clause) -> Clause:
@@ -208,19 +87,19 @@ def _carried_on(clause: Clause, facts: list[Fact]) -> list[Fact]:
     """A clause that leans on the last fact: `his name is Kiwi`, or `23` and `from Leeds`."""
     last = facts[-1]
     named = clause.match(_HIS_NAME)
-    if named and last.key == "has" and (name := _name(named["value"])):
+    if named and last.key == "has" and (name := values.name(named["value"])):
         return [Fact(key_of(last.value.split()[-1]), name.typed)]
     if not clause.follows or not last.holds:
         return []
     if last.key in ("home", "origin") and len(clause) <= 2 and clause.typed.istitle():
-        return [Fact(last.key, f"{last.value}, {clause.typed}")] if _thing(clause) else []
+        return [Fact(last.key, f"{last.value}, {clause.typed}")] if values.thing(clause) else []
     if clause.match(r"\d{4}") and "'s" not in last.key and last.key not in ("name", "age"):
         return [Fact(last.key, f"{last.value}, {clause.typed}")]
     for opening in ("i", "i have" if last.key == "has" else "i am"):
         if found := [fact for fact in _in_clause(clause.after(opening)) if fact.key != "name"]:
             return found
-    in_list = last.key in ("likes", "dislikes") and len(clause) <= 4 and _thing(clause)
-    if in_list and clause.words[0].plain not in GRAMMAR and not _likely_name(clause):
+    in_list = last.key in ("likes", "dislikes") and len(clause) <= 4 and values.thing(clause)
+    if in_list and clause.words[0].plain not in GRAMMAR and not values.likely_name(clause):
         return list(_facts(last.key, clause, True))
     return []
 
@@ -235,16 +114,20 @@ def answer_to(key: str, line: str) -> Fact | None:
     fits: Clause | None
     if key.endswith("name"):
         word = value.typed.lower()
-        fits = _likely_name(value) if word in NAMES or not found else _called(value)
+        fits = values.likely_name(value) if word in NAMES or not found else values.called(value)
     elif key.endswith("age"):
         fits = (value.match(_BARE_AGE) or {}).get("value")
     elif key.endswith("job"):
-        fits = _job(value)
+        fits = values.job(value)
     elif key in ("home", "origin"):
         value = value[1:] if value.match("(?:in|from) .+") else value
         is_proper = value and (value.typed[0].isupper() or not is_word(value.words[0].plain))
-        fits = value if is_proper and _name(value) == value and not _describes(value) else None
+        fits = (
+            value
+            if is_proper and values.name(value) == value and not values.describes(value)
+            else None
+        )
     else:
         is_plain = key not in MANY and len(value) <= 4 and value.words[0].plain not in GRAMMAR
-        fits = _lasting(value) if is_plain and (found or key.startswith("favorite")) else None
+        fits = values.lasting(value) if is_plain and (found or key.startswith("favorite")) else None
     return Fact(key, fits.typed) if fits and len(fits.typed) <= MAX_VALUE else None

@@ -32,13 +32,14 @@ class Hybrid:
     chance: random.Random
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
-        if reply := self._corrected(turns):
+        if reply := self.memory.corrected(turns) or self.lessons.learn(turns):
             return reply
-        if not self.lessons.respond(turns) and (reply := self.tasks.respond(turns)):
+        lesson = self.lessons.respond(turns)
+        if not lesson and (reply := self.tasks.respond(turns)):
             return reply
         remembered = self.memory.respond(turns)  # a fact is kept whoever answers
         return (
-            self.lessons.respond(turns)
+            lesson
             or self._personal(remembered, turns)
             or self._small_talk(turns)
             or self._generated(turns)
@@ -46,16 +47,13 @@ class Hybrid:
             or self.last_resort.respond(turns)
         )
 
-    def _corrected(self, turns: Sequence[str]) -> Reply | None:
-        return self.memory.corrected(turns) or self.lessons.learn(turns)
-
     def _personal(self, remembered: Reply | None, turns: Sequence[str]) -> Reply | None:
         """`I'm Sam, and you?` gets both halves answered."""
         own = self.persona.respond(turns)
         if remembered and own:
             return own._replace(text=f"{remembered.text} {own.text}")
         asks_more = any(clause.is_question for clause in clauses(turns[-1]))
-        if remembered and remembered.confidence < 1 and asks_more:
+        if remembered and remembered.confidence < 1 and asks_more:  # it has only taken note
             return None
         return remembered or own
 

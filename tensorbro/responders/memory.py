@@ -12,6 +12,8 @@ from tensorbro.store import Store
 
 Facts = Mapping[str, Sequence[str]]
 
+_NAME = "'s name"
+_ALIKE = {"pet": PETS, "dog": {"puppy"}, "puppy": {"dog"}, "cat": {"kitten"}, "kitten": {"cat"}}
 _NOTED = ("Got it, {}.", "So {}. I'll remember that.", "Oh, {}? Good to know.")
 _ASK_BACK = {
     "name": "What's your name?",
@@ -23,6 +25,7 @@ _ASK_BACK = {
 _CORRECTS = re.compile(
     r"(?i)\W*(no|nope|nah|sorry|oops|actually|wait|wrong|that'?s (wrong|not)|i meant?)\b"
 )
+_TEACHES = re.compile(r"(?i)(?<!\bi )\b(say|said|answer|reply)\b")
 
 
 def answer(question: Question, facts: Facts) -> str | None:
@@ -31,19 +34,15 @@ def answer(question: Question, facts: Facts) -> str | None:
     if key == EVERYTHING:
         return " ".join(sentence(saying(k, values, own)) for k, values in facts.items()) or None
     if key == WHO_IS:
-        named = [k for k, values in facts.items() if "'s name" in k and mentions(values[0], guess)]
-        return (
-            sentence(f"{guess} is your {named[0].removesuffix(chr(39) + 's name')}")
-            if named
-            else None
-        )
+        named = [k for k in facts if k.endswith(_NAME) and mentions(facts[k][0], guess)]
+        return sentence(f"{guess} is your {named[0].removesuffix(_NAME)}") if named else None
     if guess and key in MANY:
         return _one_of_many(question, facts)
     key = next((k for k in (key, *_stand_ins(key, facts)) if k in facts), "")
     if not key:
         return None
     said = saying(key, facts[key], own)
-    if guess and key == question.key or guess and own:
+    if guess and (own or key == question.key):
         agrees = mentions(facts[key][0], guess) or mentions(guess, facts[key][0])
         said = f"{'yes' if agrees else 'no'}, {said}"
     return sentence(said)
@@ -52,15 +51,8 @@ def answer(question: Question, facts: Facts) -> str | None:
 def _stand_ins(key: str, facts: Facts) -> list[str]:
     """Keys that also answer: `dog's name` for `pet's name`, `older sister's` for `sister's`."""
     owner, _, aspect = key.rpartition("'s ")
-    if owner in ("pet", "puppy", "dog", "kitten", "cat"):
-        alike = (
-            PETS
-            if owner == "pet"
-            else {"puppy", "dog"}
-            if owner in ("puppy", "dog")
-            else {"kitten", "cat"}
-        )
-        return [f"{pet}'s {aspect}" for pet in sorted(alike)]
+    if owner in _ALIKE:
+        return [f"{pet}'s {aspect}" for pet in sorted(_ALIKE[owner])]
     longer = [k for k in facts if owner and k.endswith(f" {key}")]
     return [NEAREST.get(key, ""), *longer, f"favorite {key}"]
 
@@ -73,7 +65,7 @@ def _one_of_many(question: Question, facts: Facts) -> str | None:
         if found := [v for v in facts.get(key, ()) if any(mentions(v, kind) for kind in kinds)]:
             opening = {"likes": "yes, ", "dislikes": "no, "}.get(key, "")
             return sentence(opening + saying(key, found, question.of_bot))
-    named = [k for k in facts if question.key == "has" and k.removesuffix("'s name") in kinds]
+    named = [k for k in facts if question.key == "has" and k.removesuffix(_NAME) in kinds]
     return (
         sentence(listed([saying(k, facts[k], question.of_bot) for k in named])) if named else None
     )
@@ -85,12 +77,10 @@ class Memory:
 
     def corrected(self, turns: Sequence[str]) -> Reply | None:
         """Takes "no, it's Chris" for a correction of the fact that was last spoken of."""
-        if len(turns) < 3 or not _CORRECTS.match(turns[-1]):
+        if len(turns) < 3 or not _CORRECTS.match(turns[-1]) or _TEACHES.search(turns[-1]):
             return None
-        if facts := stated(turns[-1]):
-            return self._note(facts, turns)
         known = self.store.facts(self.user)
-        spoken = [k for k, values in known.items() if k not in MANY and values[0] in turns[-2]]
+        spoken = [key for key in known if key not in MANY and mentions(turns[-2], known[key][0])]
         fact = answer_to(spoken[-1], turns[-1]) if spoken else None
         return self._note([fact], turns) if fact else None
 
