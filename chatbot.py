@@ -263,6 +263,8 @@ def load(
     sources = [data] if isinstance(data, str | Path) else data
     made = make_bot(bot, settings, run, [*map(str, sources)], seed)
     log = Transcript.of(settings) if transcript else None
+    if made.network:
+        made.network()  # so that a damaged checkpoint is refused here
     return made.conversation(user_key(user or _login()), made.persona(persona), log)
 
 

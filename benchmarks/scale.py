@@ -155,12 +155,12 @@ def main() -> None:
     dialogues = finding.find(arguments.data, SETTINGS).read(Counter())
     talks = [[text for turn in talk.turns if (text := clean(turn.text))] for talk in dialogues]
     with tempfile.TemporaryDirectory() as folder:
+        for copies in arguments.copies:  # first, as a child's peak memory starts at its parent's
+            time_copies(talks, Path(folder), copies)
         if arguments.messages:
             time_readers(
                 [text for talk in talks for text in talk], Path(folder), arguments.messages
             )
-        for copies in arguments.copies:
-            time_copies(talks, Path(folder), copies)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ from tensorbro.store import Store
 from tensorbro.tasks import frames
 
 OFFER_SIMILARITY = 0.6  # from which a corpus's reply joins the reranker's candidates
+OFFER_PAIRS = 200_000  # indexed for that, by single words: it is built as training ends
 _ADDRESSES = re.compile(
     r"(?:, |\b(?:Hi|Hello|Hey|Bye) )((?:Mrs?\. |Dr\. |Miss )?[A-Z][a-z]+)[.,!?]"
 )
@@ -45,7 +46,12 @@ class Loading(Generic[T]):
 
     def __init__(self, make: Callable[[], T]) -> None:
         self._made: Future[T] = Future()
-        threading.Thread(target=self._load, args=[make], daemon=True).start()
+        self._thread = threading.Thread(target=self._load, args=[make], daemon=True)
+        self._unstarted = threading.Lock()
+
+    def start(self) -> None:
+        if self._unstarted.acquire(blocking=False):
+            self._thread.start()
 
     def _load(self, make: Callable[[], T]) -> None:
         try:
@@ -54,6 +60,7 @@ class Loading(Generic[T]):
             self._made.set_exception(error)
 
     def __call__(self) -> T:
+        self.start()
         return self._made.result()
 
 
@@ -70,7 +77,8 @@ def hybrid_indexes(run: Run, settings: Settings) -> tuple[Index, Index | None]:
     corpus = None
     with suppress(UserError):
         if sources := [source for source in sources if source.recitable and not source.private]:
-            corpus = index_of(sources, settings)
+            size = min(settings.INDEX_SIZE, OFFER_PAIRS)
+            corpus = index_of(sources, settings.but(NGRAMS=1, INDEX_SIZE=size))
     return small_talk_index(settings), corpus
 
 
@@ -117,6 +125,7 @@ class Bot:
         if kind == "retrieval":
             self._index = _retrieval_index(sources, settings, run)
             self.is_private = settings.RECITE_PRIVATE and any(s.private for s in sources)
+        self._indexes = None
         if kind == "hybrid" and run:
             self._indexes = Loading(lambda: hybrid_indexes(run, settings))
         self.network = Loading(network) if network else None
@@ -154,6 +163,11 @@ class Bot:
 
     def _safe(self, responder: Responder) -> Responder:
         return Safe(responder) if self.settings.SAFETY else responder
+
+    def start_loading(self) -> None:
+        """Best called last, as loading slows every other thread."""
+        for part in filter(None, [self._indexes, self.network]):
+            part.start()
 
     def warm_up(self) -> None:
         """Waits until everything has loaded, so that any fault shows now."""
@@ -204,7 +218,7 @@ class Bot:
         def retriever(which: int, least: float) -> Callable[[], Retriever | None]:
             def made() -> Retriever | None:
                 # Other people's lines would break a character's voice.
-                index = self._indexes()[which] if self.run and not persona.voice else None
+                index = self._indexes()[which] if self._indexes and not persona.voice else None
                 return Retriever(index, "cosine", least, allows) if index else None
 
             return made

@@ -26,7 +26,7 @@ def coloured(text: str, colour: str, stream: object = None) -> str:
 
 def chat(session: Session) -> None:
     with closing(session), suppress(KeyboardInterrupt):
-        for line in _typed_lines(session) if sys.stdin.isatty() else _piped_lines():
+        for line in _typed_lines(session) if sys.stdin.isatty() else _piped_lines(session):
             command = _COMMAND.fullmatch(line)
             if not command:
                 print(coloured(one_line(session.say(line).text), CYAN), flush=True)
@@ -60,6 +60,7 @@ def _typed_lines(session: Session) -> Iterator[str]:
         say(coloured(session.bot.script().greeting, CYAN, sys.stderr))
     if session.bot.domains:
         threading.Thread(target=_announce, args=[session], daemon=True).start()
+    threading.Timer(0.02, session.bot.start_loading).start()  # once the prompt is up
     try:
         while line := input("> " if sys.stdout.isatty() else "").strip():
             yield line
@@ -78,6 +79,7 @@ def _announce(session: Session) -> None:
                 print(f"\a\n{coloured(line, BOLD)}\n> {unsent}", end="", flush=True)
 
 
-def _piped_lines() -> Iterator[str]:
+def _piped_lines(session: Session) -> Iterator[str]:
+    session.bot.start_loading()
     lines = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
     return filter(None, map(str.strip, lines))

@@ -204,6 +204,13 @@ def test_a_driver_without_a_gpu_gets_advice(monkeypatch):
     assert "tensorflow[and-cuda]" in runtime.describe_device()
 
 
+def test_gpus_get_advice_too(monkeypatch):
+    monkeypatch.setattr(runtime, "gpus", lambda: ["one", "two"])
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda gpu: {})
+    told = runtime.describe_device(suggests_large=True)
+    assert "--preset large" in told and "--distribute" in told
+
+
 def test_the_rate_fits_whichever_limit_is_nearer():
     settings = settings_for()
     assert Schedule(10, 4).rate(settings) < 0.1
