@@ -30,15 +30,16 @@ def row(name: str, workspace: Path, speed: str, *flags: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True)
-    parser.add_argument("--minutes", type=float, default=1, help="of training for each")
-    parser.add_argument("--replies", type=int, default=200, help="that each is scored on")
+    parser.add_argument("--minutes", type=float, default=1.5, help="of training for each")
+    parser.add_argument("--replies", type=int, default=300, help="that each is scored on")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
+    parser.add_argument("--only", nargs="+", choices=TRAINED, default=list(TRAINED))
     arguments = parser.parse_args()
     sample = ("--set", f"EVAL_SAMPLE={arguments.replies}")
     print("", "variant", "pairs/s", *COLUMNS, "", sep=" | ")
-    for name, flags in TRAINED.items():
+    for name in arguments.only:
         workspace = arguments.out / "options" / name
-        flags = ["--data", arguments.data, "--fresh", *flags]
+        flags = ["--data", arguments.data, "--fresh", *TRAINED[name]]
         last = ours.train(workspace, arguments.minutes, *flags).history[-1]
         row(name, workspace, f"{last['pairs'] / last['seconds']:,.0f}", *sample)
         for way in DECODED if name == "default" else ():
