@@ -107,6 +107,7 @@ CANDIDATES: Count = 32  # replies that rerank draws and chooses from
 MMI_WEIGHT: Number = 1.0  # how much rerank marks down a reply that would fit any prompt
 # The most, in nats, that rerank credits a word for being copied. Unbounded, an echo always wins.
 COPY_CREDIT: Number = 0.5
+VOICE_EMPHASIS: Number = 3.0  # exaggerates a voice: at 1, speakers are hard to tell apart
 EVAL_SAMPLE: Count = 1000  # conversations that --mode eval replies to
 
 # ---- The other responders ----

@@ -296,23 +296,27 @@ class ChatBotModel:
         found = self.shards.run(self._losses, feeds)
         return np.concatenate(found)[: len(batch.replies)]
 
-    def start(self, prompt: Sequence[int], voice: int = START) -> tuple[Step, np.ndarray]:
+    def start(
+        self, prompt: Sequence[int], voice: int = START, emphasis: float = 1.0
+    ) -> tuple[Step, np.ndarray]:
         """Encodes one prompt. Gives the function that extends replies to it, and a first state."""
-        return self._start(prompt, voice, self._next)
+        return self._start(prompt, voice, emphasis, self._next)
 
     def attention(self, prompt: Sequence[int], reply: Sequence[int], voice: int) -> np.ndarray:
         """Where the decoder looked as it chose each token: [reply, prompt]."""
-        step, state = self._start(prompt, voice, (self._attention, self._next[1]))
+        step, state = self._start(prompt, voice, 1.0, (self._attention, self._next[1]))
         rows = []
         for token in [START, *reply[:-1]]:
             shares, state = step(np.array([token]), state)
             rows.append(shares[0, 0, ::-1])
         return np.array(rows)
 
-    def _start(self, prompt: Sequence[int], voice: int, fetches: Any) -> tuple[Step, np.ndarray]:
+    def _start(
+        self, prompt: Sequence[int], voice: int, emphasis: float, fetches: Any
+    ) -> tuple[Step, np.ndarray]:
         run, feed = self.shards.run, {self.prompts: [prompt], self._voices: [voice]}
         [(memory, state)] = run([self._memory, self._first_state], [feed])
-        seen = dict(zip(self._seen, memory, strict=True))
+        seen = dict(zip(self._seen, memory._replace(voice=memory.voice * emphasis), strict=True))
 
         def step(tokens: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             tokens = np.where(tokens == START, voice, tokens)

@@ -6,9 +6,14 @@ under every lead's name.
 
 import argparse
 import shutil
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import chatbot
 import config
@@ -16,10 +21,15 @@ import data
 import tensorbro
 from benchmarks import ours
 from tensorbro import settings
+from tensorbro.conversation import Conversation
+from tensorbro.corpora import finding
+from tensorbro.corpora.dialogue import Pair
 from tensorbro.processed import Processed
+from tensorbro.responders.generator import Generator
 from tensorbro.scoring import likelihood
 
 LEADS = 6
+PROMPTS = 40
 LINES = [
     "Hey, what's going on?",
     "Tell me about your work.",
@@ -28,31 +38,50 @@ LINES = [
 ]
 
 
+def told_apart(bot: Generator, valid: list[Pair], leads: list[str], source: str) -> float:
+    """How often a word-count classifier of the leads' real lines names the speaker of a reply."""
+    talks = finding.find(source, bot.settings).read(Counter())
+    speakers, texts = zip(
+        *(t for talk in talks for t in talk.turns if t.speaker in leads), strict=True
+    )
+    judge = make_pipeline(CountVectorizer(min_df=5), MultinomialNB(fit_prior=False)).fit(
+        texts, speakers
+    )
+    prompts = [pair.prompt for pair in valid if 15 < len(pair.prompt) < 60][-PROMPTS:]
+    right = []
+    for lead in leads:
+        chat = replace(bot, speaker=lead, seed=0)
+        right += list(judge.predict([Conversation(chat).say(p).text for p in prompts]) == lead)
+    return float(np.mean(right))
+
+
+def compare(workspace: Path, arguments: argparse.Namespace) -> None:
+    shutil.rmtree(workspace, ignore_errors=True)
+    for run, flags in (("scratch", []), ("tuned", ["--from", arguments.base])):
+        training = ours.train(
+            workspace, arguments.minutes, "--data", arguments.data, *flags, run=run
+        )
+        best = min(line["valid_bits_per_char"] for line in training.history)
+        print(f"{run}: {best:.3f} bits per character", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--base", required=True)
+    parser.add_argument("--base", help="leave it out to score the last run again")
     parser.add_argument("--data", required=True)
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     arguments = parser.parse_args()
     workspace = arguments.out / "characters"
-    shutil.rmtree(workspace, ignore_errors=True)
-    for run, flags in (("scratch", []), ("tuned", ["--from", arguments.base])):
-        history = ours.train(
-            workspace, arguments.minutes, "--data", arguments.data, *flags, run=run
-        ).history
-        best = min(history, key=lambda line: line["valid_bits_per_char"])
-        print(
-            f"{run}: {best['valid_bits_per_char']:.3f} bits per character, "
-            f"at {best['seconds']:.0f} s",
-            flush=True,
-        )
+    if arguments.base:
+        compare(workspace, arguments)
     chosen = settings.load(config, workspace=workspace)
     bot = chatbot.load_generator(chatbot.find_trained(chosen, "tuned"), chosen)
     valid, leads = (
         data.held_out(Processed(workspace / "processed"), "valid"),
         bot.vocabulary.voices[:LEADS],
     )
+    print(f"Told apart: {told_apart(bot, valid, leads, arguments.data):.0%}")
     for lead in leads:
         own = [pair for pair in valid if pair.speaker == lead]
         found = {

@@ -18,7 +18,8 @@ from tensorbro.errors import UserError
 EXAMPLES = """examples:
   %(prog)s --mode train                      train on Cornell until it stops improving
   %(prog)s --mode train --minutes 5          the best bot that five minutes buy
-  %(prog)s --mode train --data cornell smalltalk:3    a mix, with weights
+  %(prog)s --mode train --data cornell:0.3 dailydialog smalltalk:3
+                                               the mix that talks best
   %(prog)s --mode train --from default --run me --data chat.txt --persona Sam
                                                fine-tune a copy to talk like Sam
   %(prog)s --mode chat                       talk; the transcript is processed/output_convo.txt

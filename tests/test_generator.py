@@ -37,7 +37,7 @@ class OneWordModel:
         rows = zip(batch.prompts, batch.replies, strict=True)
         return np.array([-math.log(self.first(prompt)[reply[1]]) for prompt, reply in rows])
 
-    def start(self, prompt, voice):
+    def start(self, prompt, voice, emphasis):
         first, end = (
             np.where(self.first(prompt) > 1e-9, self.first(prompt), 0),
             np.eye(len(VOCABULARY))[END],

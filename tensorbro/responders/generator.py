@@ -54,9 +54,8 @@ class Generator:
         prompt = self.prompt(turns)
         scale = CHARACTERS_PER_WORD if self.vocabulary.kind == "char" else 1
         longest = self.settings.BUCKETS[-1][1]
-        search = Search(
-            *self.model.start(prompt, self.voice), longest, self.settings.NO_REPEAT * scale
-        )
+        start = self.model.start(prompt, self.voice, self.settings.VOICE_EMPHASIS)
+        search = Search(*start, longest, self.settings.NO_REPEAT * scale)
         # Where a search finds nothing fit to say, the next must open in a way that is new.
         used = (self.vocabulary.encode(turn)[:1] for turn in [turns[-1], *turns[-2::-2]])
         banned = {token for opening in used for token in opening}

@@ -112,7 +112,7 @@ class Seeker:
         generator = replace(self.generator, speaker=speaker)
         longest_prompt, longest = generator.settings.BUCKETS[-1]
         ids = generator.vocabulary.encode(prompt)[:longest_prompt]
-        return Search(*generator.model.start(ids, generator.voice), longest)
+        return Search(*generator.model.start(ids, generator.voice, 1.0), longest)
 
     def _values(self) -> dict[str, str]:
         return {f: v for f, v in (self.row or self.belief.constraints).items() if v}
