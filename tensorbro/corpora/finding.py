@@ -170,7 +170,7 @@ def _reading(
         if alone:
             raise
         return None
-    if alone and not entry.head.strip():
+    if alone and not entry.head.strip() and len(entry.head) < HEAD:
         raise UserError(f"{entry} is empty.")
     if alone and not seen and not forced and tables.is_named_so(entry):
         raise tables.no_columns(entry)
