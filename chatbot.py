@@ -39,6 +39,7 @@ from tensorbro.files import locked
 from tensorbro.plan import BUDGET, Plan
 from tensorbro.processed import Processed
 from tensorbro.responders.generator import Generator
+from tensorbro.responders.hybrid import SMALL_CORPUS
 from tensorbro.schedule import Schedule
 from tensorbro.scoring import scored
 from tensorbro.settings import Settings
@@ -52,7 +53,6 @@ else:  # installed, these four files are the package tensorbro.app
 
 # A checkpoint's own values of these win when it is loaded.
 FIXED = config.DATA_SETTINGS + config.NETWORK_SETTINGS
-SMALL_CORPUS = 5000  # pairs
 REPORTED = 200  # conversations that the report's evaluation replies to
 MAX_SAMPLED = 2_000_000  # pairs that eval --data reads, to draw its sample from
 

@@ -31,6 +31,7 @@ from tensorbro.responders.safety import Safe, is_decent
 from tensorbro.settings import Settings
 from tensorbro.store import Store
 from tensorbro.tasks import frames
+from tensorbro.tasks.domain import Context, domains
 
 OFFER_SIMILARITY = 0.6  # from which a corpus's reply joins the reranker's candidates
 OFFER_PAIRS = 200_000  # indexed for that, by single words: it is built as training ends
@@ -119,7 +120,7 @@ class Bot:
         self.is_private = bool(network and run and run.record["private"])
         self.waiting = 0  # people whose line has yet to be started on
         self.clock: Callable[[], datetime] = datetime.now
-        self.domains = frames.domains(settings) if kind in ("hybrid", "task") else []
+        self.domains = domains(settings) if kind in ("hybrid", "task") else []
         if kind == "eliza" or script:
             self.script()
         if kind == "retrieval":
@@ -183,14 +184,14 @@ class Bot:
 
     def due(self, user: str) -> list[str]:
         """What the domains have to announce now."""
-        context = self._frames(user).context()
+        context = self._context(user)
         return [line for domain in self.domains for line in domain.announcements(context)]
 
-    def _frames(self, user: str) -> frames.Frames:
-        def context() -> frames.Context:
-            return frames.Context(user, self.clock(), self.store, self.settings)
+    def _context(self, user: str) -> Context:
+        return Context(user, self.clock(), self.store, self.settings)
 
-        return frames.Frames(self.domains, context, self.is_decent)
+    def _frames(self, user: str) -> frames.Frames:
+        return frames.Frames(self.domains, lambda: self._context(user), self.is_decent)
 
     def _filter(self, persona: Persona | None) -> Callable[[str], bool]:
         return lambda text: self.is_decent(text) and (not persona or persona.allows(text))

@@ -121,8 +121,9 @@ class Session:
         return "\n".join(map(self._shown, self._visible())) or f"There are no lessons. {TEACHING}"
 
     def undo(self, number: str) -> str:
-        own = [lesson for lesson in self._visible() if lesson.user == self._user]
-        allowed = self._visible() if self._user == self._owner else own
+        visible = self._visible()
+        own = [lesson for lesson in visible if lesson.user == self._user]
+        allowed = visible if self._user == self._owner else own
         chosen = _numbered(number, allowed) if number else own[-1:]
         for lesson in chosen:
             self.bot.store.unteach(lesson.number)

@@ -82,11 +82,8 @@ class Transcript:
             self._written
             and (start := content.rfind(self._written, 0, start + len(self._written) - 1)) >= 0
         ):
-            before, end = content[max(0, start - 200) : start].strip(), start + len(self._written)
-            if (not before or before.endswith(b"\n" + _RULE)) and content[end : end + 1] in (
-                b"",
-                b"=",
-            ):
+            end = start + len(self._written)
+            if _is_ruled_off(content, start) and content[end : end + 1] in (b"", b"="):
                 return end
         return None
 
@@ -101,11 +98,14 @@ def count_conversations(content: bytes) -> int:
 
 def _ruling_off(content: bytes) -> bytes:
     """What ends the file's last conversation, which may have been killed or still be going on."""
-    tail = content[-200:]
-    is_open = tail.strip() and not tail.strip().endswith(b"\n" + _RULE)
-    return (b"\n" if tail and not tail.endswith(b"\n") else b"") + (
-        _RULE + b"\n" if is_open else b""
-    )
+    line_end = b"\n" if content and not content.endswith(b"\n") else b""
+    return line_end if _is_ruled_off(content, len(content)) else line_end + _RULE + b"\n"
+
+
+def _is_ruled_off(content: bytes, place: int) -> bool:
+    """Whether no conversation is open at this place."""
+    before = content[max(0, place - 200) : place].strip()
+    return not before or before.endswith(b"\n" + _RULE)
 
 
 class Conversation:

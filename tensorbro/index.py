@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
 from tensorbro.english.words import GRAMMAR, is_word, singular, spelled_out
 from tensorbro.files import digest
@@ -206,9 +208,6 @@ class Index:
 
     def _respelled(self, typed: str) -> str:
         """A misspelling becomes the nearest word that some prompt has."""
-        from rapidfuzz import process
-        from rapidfuzz.distance import OSA
-
         stems, word = _stems(typed), typed.lower().strip(".,!?")
         if len(stems) != 1 or len(word) < 4 or not word.isalpha():
             return typed

@@ -35,8 +35,8 @@ def datasets(run: Run) -> list[str]:
 
 def improvements(run: Run, settings: Settings) -> list[tuple[str, bool, str]]:
     """The handout's seven, each with whether this run has it."""
-    trained, store, read = run.settings(settings), Store.of(settings), datasets(run)
-    approved = sum(lesson.approved for lesson in store.lessons())
+    trained, lessons, read = run.settings(settings), Store.of(settings).lessons(), datasets(run)
+    approved = sum(lesson.approved for lesson in lessons)
     tuned = ", and fine-tuned on them" * any(name.startswith(feedback.NAME) for name in read)
     voices = len(run.record["voices"])
     return [
@@ -49,7 +49,7 @@ def improvements(run: Run, settings: Settings) -> list[tuple[str, bool, str]]:
         (
             "Feedback loop",
             True,
-            f"lessons: {len(store.lessons())} taught, {approved} approved{tuned}",
+            f"lessons: {len(lessons)} taught, {approved} approved{tuned}",
         ),
     ]
 

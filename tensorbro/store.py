@@ -9,14 +9,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorbro.english.facts import MANY, Fact, mentions
+from tensorbro.english.facts import MANY, OPPOSITES, Fact, mentions
 from tensorbro.errors import UserError
 from tensorbro.settings import Settings
 from tensorbro.text import one_line
 
 FORMAT = 1
 WAIT_SECONDS = 30
-_OPPOSITES = {"likes": "dislikes", "dislikes": "likes"}
 _TABLES = (
     "CREATE TABLE facts (user TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL)",
     "CREATE INDEX facts_by_user ON facts (user)",
@@ -141,7 +140,7 @@ class Store:
 
 
 def _outdates(fact: Fact, key: str, value: str) -> bool:
-    if key != fact.key and not (fact.holds and _OPPOSITES.get(fact.key) == key):
+    if key != fact.key and not (fact.holds and OPPOSITES.get(fact.key) == key):
         return False
     if not fact.holds:
         return mentions(value, fact.value)

@@ -107,12 +107,15 @@ class Entry:
         text = sample.decode(self._encoding(sample, HEAD), "ignore")
         return _plain(text).replace("\r\n", "\n").replace("\r", "\n")
 
+    @cached_property
+    def _text_encoding(self) -> str:
+        return self._encoding(self.start(ENCODING_SAMPLE), ENCODING_SAMPLE)
+
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
-        encoding = self._encoding(self.start(ENCODING_SAMPLE), ENCODING_SAMPLE)
         with self.open() as stream:
             try:
-                yield io.TextIOWrapper(stream, encoding)
+                yield io.TextIOWrapper(stream, self._text_encoding)
             except UnicodeDecodeError:
                 raise UserError(f"{self} mixes encodings. Save it as UTF-8.") from None
 

@@ -22,6 +22,8 @@ NAMES = (*download.MIRRORS, "smalltalk", feedback.NAME)
 MAX_WEIGHT = 1000
 _SPEC = re.compile(rf"(.+?)((?::({'|'.join(formats())}|tsv))?(?::([-\d.]+))?)", re.DOTALL)
 _ALIGNED = [(f"{split}.enc", f"{split}.dec") for split in aligned.SPLITS]
+_PAIRED = [*_ALIGNED, cornell.FILES]  # corpora of two files, known by their names
+_PAIRED_NAMES = {name for names in _PAIRED for name in names}
 
 
 class Reading(NamedTuple):
@@ -76,7 +78,7 @@ def _of_path(path: Path, settings: Settings, format_: str | None, corpus: str = 
     if not _exists(path):
         raise UserError(f"{path} does not exist. --data takes a path, or {', '.join(NAMES)}.")
     path = path.resolve()
-    if any(path.name in names for names in (*_ALIGNED, cornell.FILES)):
+    if path.name in _PAIRED_NAMES:
         path = path.parent
     # A folder with train.enc may be a processed/, whose other files are no corpus.
     files = [path / name for names in _ALIGNED for name in names if (path / name).is_file()]
@@ -100,9 +102,8 @@ def of_files(
         if source := tasks.source(path, files, entries):
             return source
     readings = list(_two_file_corpora(entries))
-    known = formats(store.lessons() if any(map(_is_convo, entries)) else ())
-    taken = {name for names in (*_ALIGNED, cornell.FILES) for name in names}
-    others = [entry for entry in entries if entry.file_name not in taken]
+    known = formats(store.lessons)
+    others = [entry for entry in entries if entry.file_name not in _PAIRED_NAMES]
     found = [_reading(entry, known, format_, alone=len(entries) == 1) for entry in others]
     # Any text could be alternating lines, so those count only where nothing else does.
     weak = known["twitter"].title if format_ != "twitter" else None
@@ -127,10 +128,6 @@ def of_files(
     return Source(str(path), files, read, tuple(kinds), private, not has_convo, stamp=stamp)
 
 
-def _is_convo(entry: Entry) -> bool:
-    return b"++++" in entry.start(200).replace(b"\0", b"")
-
-
 def _check_zip(path: Path, corpus: str) -> None:
     if not zipfile.is_zipfile(path):
         with path.open("rb") as file:
@@ -142,7 +139,7 @@ def _check_zip(path: Path, corpus: str) -> None:
 
 def _two_file_corpora(entries: list[Entry]) -> Iterator[Reading]:
     by_name = {entry.name: entry for entry in entries}
-    for names in (*_ALIGNED, cornell.FILES):
+    for names in _PAIRED:
         found = (entry for entry in entries if entry.file_name in names)
         for folder in dict.fromkeys(entry.name.removesuffix(entry.file_name) for entry in found):
             is_cornell = names == cornell.FILES

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from tensorbro.corpora import feedback, json_chats, plain, scripts, tables, threads, whatsapp
@@ -28,7 +27,7 @@ def _is_telegram(entry: Entry) -> bool:
     return old_export or has_keys(entry, "date_unixtime|personal_information|left_chats")
 
 
-def formats(lessons: Sequence[Lesson] = ()) -> dict[str, Format]:
+def formats(lessons: Callable[[], Sequence[Lesson]] = list) -> dict[str, Format]:
     """By the name that --format takes, in the order that they are tried."""
     return {
         "whatsapp": Format("a WhatsApp export", whatsapp.recognises, whatsapp.read, True),
@@ -45,7 +44,7 @@ def formats(lessons: Sequence[Lesson] = ()) -> dict[str, Format]:
         "convo": Format(
             "a TensorBro transcript",
             feedback.is_transcript,
-            partial(feedback.read_transcript, lessons),
+            lambda entry, flaws: feedback.read_transcript(lessons(), entry, flaws),
         ),
         "srt": Format("subtitles", scripts.are_subtitles, scripts.read_subtitles),
         "chatterbot": Format("a ChatterBot corpus", plain.is_chatterbot, plain.read_chatterbot),

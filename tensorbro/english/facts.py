@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tensorbro.english.clauses import Clause, whole
+from tensorbro.english.clauses import whole
 from tensorbro.english.words import PEOPLE, PETS, singular
 
 MANY = ("likes", "dislikes", "has")  # keys that hold several values at once
+OPPOSITES = {"likes": "dislikes", "dislikes": "likes"}
 # What to try where a key is not known: someone from Leeds may well live there.
 NEAREST = {
     "home": "origin",
@@ -17,7 +18,7 @@ NEAREST = {
     "school": "studies",
 }
 _SYNONYMS = {
-    "": "", "full name": "name", "first name": "name", "real name": "name", "hometown": "origin",
+    "full name": "name", "first name": "name", "real name": "name", "hometown": "origin",
     "home town": "origin", "city": "home", "town": "home", "country": "home", "location": "home",
     "occupation": "job", "profession": "job", "career": "job", "line of work": "job",
     "employer": "workplace", "company": "workplace", "major": "studies", "degree": "studies",
@@ -60,14 +61,14 @@ def key_of(phrase: str) -> str:
     return f"{' '.join(words[:-1])}'s {words[-1]}" if is_owned else _SYNONYMS.get(key, key)
 
 
-def mentions(value: str, part: str | Clause) -> bool:
+def mentions(value: str, part: str) -> bool:
     """Whether every word of `part` is in the value: `a dog` is in `two black dogs`."""
 
-    def words(text: str | Clause) -> set[str]:
-        plain = (whole(text) if isinstance(text, str) else text).plain
-        return {singular(word) for word in plain.split()} - {"a", "an", "the", "any", "to"}
+    def words(text: str) -> set[str]:
+        return set(map(singular, whole(text).plain.split())) - {"a", "an", "the", "any", "to"}
 
-    return bool(words(part)) and words(part) <= words(value)
+    wanted = words(part)
+    return bool(wanted) and wanted <= words(value)
 
 
 def listed(values: Sequence[str]) -> str:

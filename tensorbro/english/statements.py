@@ -10,18 +10,17 @@ from itertools import pairwise
 from tensorbro.english import values
 from tensorbro.english.clauses import Clause, clauses
 from tensorbro.english.facts import MANY, Fact, key_of
-from tensorbro.english.patterns import Patterns
+from tensorbro.english.values import PATTERNS
 from tensorbro.english.words import GRAMMAR, NAMES, PASSING, PEOPLE, is_word, singular
 
 MAX_CLAUSE = 28  # words
 MAX_VALUE = 80  # characters
 
-_PATTERNS = Patterns("statements")
-_HIS_NAME, _AT_PLACE = _PATTERNS["HIS_NAME"], _PATTERNS["AT_PLACE"]
-_SHORT_ANSWER, _BARE_AGE = _PATTERNS["SHORT_ANSWER"], _PATTERNS["BARE_AGE"]
+_HIS_NAME, _AT_PLACE = PATTERNS["HIS_NAME"], PATTERNS["AT_PLACE"]
+_SHORT_ANSWER, _BARE_AGE = PATTERNS["SHORT_ANSWER"], PATTERNS["BARE_AGE"]
 _RULES: list[tuple[str, str, values.Test]] = [
-    (rule.get("key", ""), _PATTERNS.pattern(says), getattr(values, rule["value"]))
-    for rule in _PATTERNS.entries["rule"]
+    (rule.get("key", ""), PATTERNS.pattern(says), getattr(values, rule["value"]))
+    for rule in PATTERNS.entries["rule"]
     for says in rule["says"]
 ]
 

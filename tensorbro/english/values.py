@@ -9,9 +9,9 @@ from tensorbro.english.words import GRAMMAR, NAMES, STATES, is_job, is_name, is_
 
 MAX_WORDS = 7
 
-_PATTERNS = Patterns("statements")
-_VAGUE = re.compile(rf"\b{_PATTERNS['VAGUE']}\b")
-_TAIL = re.compile(rf" {_PATTERNS['TAIL']}\b.*")
+PATTERNS = Patterns("statements")
+_VAGUE = re.compile(rf"\b{PATTERNS['VAGUE']}\b")
+_TAIL = re.compile(rf" {PATTERNS['TAIL']}\b.*")
 _GREETS = re.compile(r"\W*(hi|hello|hey|yo|good|\S+ here)\b", re.IGNORECASE)
 
 Test = Callable[[Clause], Clause | None]

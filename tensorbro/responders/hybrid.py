@@ -13,7 +13,7 @@ from tensorbro.responders.persona import Persona
 from tensorbro.responders.retrieval import Retriever, recited
 from tensorbro.tasks.frames import Frames
 
-OWN_CORPUS = 5000  # pairs; a network knows a corpus this small by heart
+SMALL_CORPUS = 5000  # pairs; a network knows a corpus this small by heart
 AS_CLOSE = 0.05  # in similarity, to the best match
 OFFERS = 4
 
@@ -65,7 +65,7 @@ class Hybrid:
             return None
         least = matches[0].similarity - AS_CLOSE
         corpus = self.corpus()
-        if corpus and len(corpus.index) < OWN_CORPUS:
+        if corpus and len(corpus.index) < SMALL_CORPUS:
             own = [m for m in corpus.matches(turns) if m.similarity >= least]
             if own and not {m.reply for m in own} & {m.reply for m in matches}:
                 return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tensorbro.english.facts import MANY, NEAREST, Fact, key_of, mentions
+from tensorbro.english.facts import MANY, NEAREST, OPPOSITES, Fact, key_of, mentions
 from tensorbro.english.questions import EVERYTHING, Question, asked, turns_back
 from tensorbro.english.statements import stated
 from tensorbro.errors import UserError
@@ -18,7 +18,6 @@ from tensorbro.voices import nearest_voices, pick_voice
 
 DEFAULT = RESOURCES / "tensorbro.toml"
 INTRODUCTION = ("name", "age", "home", "job", "likes")
-_OPPOSITES = {"likes": "dislikes", "dislikes": "likes"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Persona:
         if not fact.holds:
             return among(fact.key)
         if fact.key in MANY:
-            return among(_OPPOSITES.get(fact.key, ""))
+            return among(OPPOSITES.get(fact.key, ""))
         key = fact.key if fact.key in self.facts else NEAREST.get(fact.key, "")
         return key in self.facts and not among(key)
 

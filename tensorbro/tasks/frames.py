@@ -11,9 +11,7 @@ from tensorbro.english.facts import listed
 from tensorbro.errors import UserError
 from tensorbro.responders import Reply, Responder
 from tensorbro.tasks import slots, times
-from tensorbro.tasks.domain import Context, Domain, Intent, Slot, domains
-
-__all__ = ["Announcing", "Context", "Frames", "TaskBot", "domains"]
+from tensorbro.tasks.domain import Context, Domain, Intent, Slot
 
 PATIENCE = 2  # lines that answer nothing, before a task is dropped
 _CANCELS = (
