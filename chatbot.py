@@ -30,7 +30,6 @@ from tensorbro.bot import Bot, hybrid_indexes, safety_filter
 from tensorbro.checkpoints import Run
 from tensorbro.commands import Session
 from tensorbro.console import say
-from tensorbro.conversation import Conversation, Transcript
 from tensorbro.corpora import finding
 from tensorbro.corpora.dialogue import Pair
 from tensorbro.duet import duet
@@ -40,10 +39,11 @@ from tensorbro.plan import BUDGET, Plan
 from tensorbro.processed import Processed
 from tensorbro.responders.generator import Generator
 from tensorbro.responders.hybrid import SMALL_CORPUS
-from tensorbro.schedule import Schedule
+from tensorbro.schedule import Progress, Schedule
 from tensorbro.scoring import scored
 from tensorbro.settings import Settings
-from tensorbro.store import Store, user_key
+from tensorbro.store import Store
+from tensorbro.transcript import Transcript
 
 if TYPE_CHECKING or not __package__:
     import config
@@ -84,7 +84,8 @@ def train(arguments: Namespace, settings: Settings) -> int:
         plan.choose_speaker(processed.vocabulary)
         batches, valid = _training_data(plan, processed)
         rounds = Schedule(None, settings.LESSON_ROUNDS) if plan.rehearses(processed) else None
-        progress, schedule = plan.pick_up(rounds or Schedule.default(plan.settings, batches.steps))
+        progress = plan.pick_up(rounds or Schedule.default(plan.settings, batches.steps))
+        schedule = progress.schedule
         if schedule.finished:
             say(
                 f"The run in {run.folder} has finished, at {progress.best:.3f} bits per character.",
@@ -94,17 +95,17 @@ def train(arguments: Namespace, settings: Settings) -> int:
 
         from tensorbro.training import Trainer
 
-        model = _model_to_train(plan, processed, batches, progress.seed)
+        model = _model_to_train(plan, processed, batches, progress)
         bot = Generator(
             model, processed.vocabulary, None, plan.settings.SPEAKER, safety_filter(settings)
         )
         say(f"Training for at most {schedule}. Ctrl-C saves and stops.")
         with closing(model):
-            signal = Trainer(model, run, batches, valid, bot, progress, schedule).train()
+            signal = Trainer(model, run, batches, valid, bot, progress).train()
         if signal:
-            say(f"Stopped and saved. Resume with: {_command('train', run)} {run.record['flags']}")
+            say(f"Stopped and saved. Resume with: {_command('train', run)} {run.record.flags}")
             return 128 + signal
-    if not run.record["task"]:
+    if not run.record.task:
         hybrid_indexes(run, settings)  # now, so that the first chat need not wait for them
     why = "Finished" if schedule.done >= 1 else "Stopped early, as validation no longer improved"
     say(f"{why}: {progress.best:.3f} bits per character. Talk to it with: {_command('chat', run)}")
@@ -133,30 +134,32 @@ def _training_data(plan: Plan, processed: Processed) -> tuple[data.TrainingSet, 
     return batches, [pair for pair in valid if pair.speaker == settings.SPEAKER != ""] or valid
 
 
-def _model_to_train(plan: Plan, processed: Processed, batches: data.TrainingSet, seed: int) -> Any:
+def _model_to_train(
+    plan: Plan, processed: Processed, batches: data.TrainingSet, progress: Progress
+) -> Any:
     """The run's latest weights, a copy of its parent's, or new ones."""
     from tensorbro import runtime
 
     run, settings, voiced = plan.run, batches.settings, bool(processed.vocabulary.voices)
-    say(runtime.describe_device(suggests_large=not plan.arguments.preset and not run.record))
+    say(runtime.describe_device(suggests_large=not plan.arguments.preset and not plan.resumes))
     with cli.no_garbage_collection():
         build = _model_module().TrainableModel
         if plan.arguments.distribute:
             from tensorbro.replicas import Leader
 
             build = partial(Leader, build)
-        model = build(settings, batches.token_counts, voiced, batches.batch_tokens, seed)
-    if run.record:
+        model = build(settings, batches.token_counts, voiced, batches.batch_tokens, progress.seed)
+    if plan.resumes:
         run.restore("latest", model.session, model.state_saver)
-        say(f"Resuming at step {run.record['progress']['step']:,}.")
+        say(f"Resuming at step {progress.step:,}.")
         if changed := plan.differences(sorted(settings.values.keys() - BUDGET)):
             say(f"Settings have changed: until now it had {changed}.")
     else:
         if plan.parent:
             model.inherit(plan.parent.weights())
             say(f"Fine-tuning a copy of {plan.parent.folder}.")
-        plan.begin(processed, batches.has_context)
-    plan.note_flags(processed.sources)
+        plan.begin(processed, batches.has_context, progress)
+    plan.note(processed, progress)
     return model
 
 
@@ -183,7 +186,7 @@ def find_trained(settings: Settings, name: str | None = None) -> Run:
 def load_generator(run: Run, settings: Settings, seed: int | None = None) -> Generator:
     """The run's best weights, on the CPU. Its architecture wins; how it decodes stays free."""
     settings = settings.but(**run.settings(settings).pick(FIXED))
-    if not run.record["context"]:  # it has only ever seen lone prompts
+    if not run.record.context:  # it has only ever seen lone prompts
         settings = settings.but(CONTEXT_TURNS=1)
     vocabulary = run.vocabulary()
     with cli.no_garbage_collection():
@@ -202,7 +205,7 @@ def make_bot(
         run = find_trained(settings, name) if settings.REPRESENTATION == "vectors" else None
         found = data.retrieval_sources(sources, settings)
         return Bot(kind, settings, run, sources=found, seed=seed)
-    if kind == "task" and not Run(settings, name).read().get("task"):
+    if kind == "task" and not ((run := Run(settings, name)).read() and run.record.task):
         if sources or name:
             raise UserError(
                 "This run was not trained on dialogues with a database. See docs/tasks.md."
@@ -215,7 +218,7 @@ def make_bot(
         generator.respond(["hi"])  # a session's first run is slow, so it is done in advance
         return generator
 
-    if trained.record["task"]:
+    if trained.record.task:
         from tensorbro.tasks import sequicity
 
         seeker = partial(sequicity.Seeker, sequicity.live_database(trained, settings, sources))
@@ -237,8 +240,7 @@ def _login() -> str:
 def chat(arguments: Namespace, settings: Settings) -> int:
     bot = _bot_from(arguments, settings)
     persona = bot.persona(arguments.persona)
-    terminal.chat(Session(bot, arguments.user or _login(), persona, Transcript.of(settings)))
-    return 0
+    return terminal.chat(Session(bot, arguments.user or _login(), persona, Transcript.of(settings)))
 
 
 def load(
@@ -252,7 +254,7 @@ def load(
     seed: int | None = None,
     transcript: bool = False,
     **changes: Any,
-) -> Conversation:
+) -> Session:
     """A conversation with a workspace's bot. The arguments are the flags of --mode chat.
 
     `changes` are settings, such as DECODE="beam". A mistake raises UserError.
@@ -265,7 +267,7 @@ def load(
     log = Transcript.of(settings) if transcript else None
     if made.network:
         made.network()  # so that a damaged checkpoint is refused here
-    return made.conversation(user_key(user or _login()), made.persona(persona), log)
+    return Session(made, user or _login(), made.persona(persona), log)
 
 
 def converse(arguments: Namespace, settings: Settings) -> int:
@@ -302,10 +304,10 @@ def serve(arguments: Namespace, settings: Settings) -> int:
 def evaluate(arguments: Namespace, settings: Settings) -> int:
     run = find_trained(settings, arguments.run)
     seed = arguments.seed or 0
-    if run.record["task"]:
+    if run.record.task:
         from tensorbro.tasks import corpus, scores
 
-        task = corpus.load([*arguments.data, *run.record["sources"]][0], settings)
+        task = corpus.load([*arguments.data, *run.sources(settings)][0], settings)
         figures = scores.evaluate(
             load_generator(run, settings, seed), task, arguments.split or "valid"
         )
@@ -333,10 +335,10 @@ def _all_pairs(names: Sequence[str], settings: Settings) -> Sequence[Pair]:
 
 
 def _held_out_pairs(split: str, run: Run, settings: Settings) -> tuple[list[str], list[Pair]]:
-    processed = Processed(settings.folder("PROCESSED_PATH"))
+    processed = Processed(settings)
     if not processed.is_whole():
         raise UserError(f"{processed.folder} is not prepared. Run data.py, or give --data SOURCE.")
-    if processed.sources != run.record["sources"]:
+    if processed.sources != run.sources(settings):
         say(f"Scoring {', '.join(processed.sources)}, which this run was not trained on.")
     return processed.sources, data.held_out(processed, split)
 
@@ -350,8 +352,8 @@ def submit(arguments: Namespace, settings: Settings) -> int:
 
     run = find_trained(settings, arguments.run)
     generator = load_generator(run, settings, arguments.seed or 0)
-    processed, figures = Processed(settings.folder("PROCESSED_PATH")), {}
-    if processed.is_whole() and processed.sources == run.record["sources"]:
+    processed, figures = Processed(settings), {}
+    if processed.is_whole() and processed.sources == run.sources(settings):
         generator.settings = generator.settings.but(EVAL_SAMPLE=min(settings.EVAL_SAMPLE, REPORTED))
         valid, random = data.held_out(processed, "valid"), np.random.default_rng(0)
         figures = evaluation.evaluate(generator, valid, [], random)

@@ -10,20 +10,22 @@ from argparse import Namespace
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tensorbro import cli
 from tensorbro.console import say
-from tensorbro.corpora import feedback, finding
+from tensorbro.corpora import feedback, finding, labels, marks
 from tensorbro.corpora.aligned import SIDES, SPLITS
 from tensorbro.corpora.dialogue import Dialogue, Pair, Source
 from tensorbro.errors import UserError
 from tensorbro.files import digest, file_stamp, locked, write_json
-from tensorbro.processed import Processed, Staging
+from tensorbro.processed import Processed, Recipe, Staging, place_for
 from tensorbro.scoring import scored
 from tensorbro.sequences import Batch, Rows
 from tensorbro.settings import Settings
@@ -206,10 +208,12 @@ def build(
     vocabulary = learn_vocabulary(spool.blocks(splits == TRAIN), census, settings, base)
     for side in SIDES:
         staging.add_lines(f"vocab.{side}", vocabulary.tokens)
-    staging.add_lines("vocab.json", [json.dumps(vocabulary.to_json())])
+    staging.add("vocab.json", vocabulary.to_json())
     for number, split in enumerate(SPLITS):
         for pairs in spool.blocks(splits == number):
             kept, prompts, replies = write_pairs(split, pairs, vocabulary, settings, staging)
+            private = (pair for pair in kept if sources[pair.source].private)
+            staging.marks |= marks.of_lines(line for p in private for line in (p.prompt, p.reply))
             tally.dropped["too long"] += len(pairs) - len(kept)
             tally.add(split, kept, replies.ids, bucket_of(prompts, replies, settings))
     if not tally.kept["train"]:
@@ -224,15 +228,18 @@ def choose_sources(names: Sequence[str], processed: Processed, settings: Setting
     here = str(processed.folder.resolve())
     own = processed.own_files()
     if not names:
-        is_new = own and own != processed.manifest["own"]
+        is_new = own and own != processed.manifest.own
         names = [here] if is_new else [name for name in processed.sources if own or name != here]
     sources: dict[str, Source] = {}
     # Lessons come first, where rehearsal looks for them.
     for name in sorted(names or ["cornell"], key=lambda name: name != feedback.NAME):
-        if Path(name).resolve() != Path(here):
+        path, options, _, weight = finding.parse(name)
+        if Path(path).resolve() != Path(here):
             source = finding.find(name, settings)
         elif own:
-            source = finding.of_files(Path(here), [Path(here, name) for name in own], settings)
+            files, is_public = [Path(here, name) for name in own], finding.PUBLIC in options
+            source = finding.of_files(Path(here), files, settings, None, is_public)
+            source = replace(source, options=options, weight=weight)
         else:
             raise UserError(f"{here} holds only what data.py wrote. Leave out --data to use that.")
         sources[source.name] = source
@@ -243,7 +250,7 @@ def fit_settings(arguments: Namespace, settings: Settings) -> Settings:
     """Dialogues that come with a database bring their own preset."""
     if arguments.preset or feedback.NAME in arguments.data:
         return settings
-    sources = choose_sources(arguments.data, Processed(settings.folder("PROCESSED_PATH")), settings)
+    sources = choose_sources(arguments.data, Processed(settings), settings)
     if not any(source.is_task for source in sources):
         return settings
     if len(sources) > 1:
@@ -254,13 +261,18 @@ def fit_settings(arguments: Namespace, settings: Settings) -> Settings:
 
 def retrieval_sources(names: Sequence[str], settings: Settings) -> list[Source]:
     """As for training, except that a workspace with nothing prepared keeps its last help desk."""
-    processed = Processed(settings.folder("PROCESSED_PATH"))
-    note = processed.folder / "retrieval.json"
+    processed = Processed(settings)
+    note = place_for(processed.folder / "retrieval.json", _is_list_of_names)
     if not (names or processed.sources or processed.own_files()) and note.exists():
-        names = json.loads(note.read_bytes())
+        names = [labels.located(label, settings) for label in json.loads(note.read_bytes())]
     sources = choose_sources(names, processed, settings)
-    write_json(note, [source.spec for source in sources])
+    with suppress(OSError):  # a full disk must not close the help desk
+        write_json(note, [labels.portable(source.spec, settings) for source in sources])
     return sources
+
+
+def _is_list_of_names(content: object) -> bool:
+    return isinstance(content, list) and all(isinstance(name, str) for name in content)
 
 
 def prepare(
@@ -276,31 +288,30 @@ def prepare(
     """
     folder = settings.folder("PROCESSED_PATH")
     with locked(folder, f"Another command is still preparing {folder}.", wait=600):
-        processed = Processed(folder)
+        processed = Processed(settings)
         sources = choose_sources(names, processed, settings)
         names = [source.spec for source in sources]
-        recipe: dict[str, Any] = {
-            "sources": ["." if name == str(folder.resolve()) else name for name in names],
-            "weights": [source.weight for source in sources],
-            "private": [source.private for source in sources],
-            "described": [source.description for source in sources],
-            "task": sources[0].is_task,
-            "inputs": [[source.stamp, *map(file_stamp, source.files)] for source in sources],
-            "settings": settings.pick(config.DATA_SETTINGS),
-            "base": base and digest("\n".join(base.tokens).encode()),
-            "own": processed.own_files(),
-        }
-        if recipe.items() <= processed.manifest.items() and processed.is_whole():
-            check(processed.fingerprint, names)
+        recipe = Recipe(
+            sources=[labels.portable(name, settings) for name in names],
+            weights=[source.weight for source in sources],
+            private=[source.private for source in sources],
+            described=[source.description for source in sources],
+            task=sources[0].is_task,
+            inputs=[[source.stamp, *map(file_stamp, source.files)] for source in sources],
+            settings=settings.pick(config.DATA_SETTINGS),
+            base=digest("\n".join(base.tokens).encode()) if base else None,
+            own=processed.own_files(),
+        )
+        if processed.follows(recipe):
+            check(processed.manifest.fingerprint, names)
             say(f"{folder} is up to date with {', '.join(names)}.")
         else:
             say(f"Preparing {', '.join(names)} ...")
             with cli.no_garbage_collection(), Staging(folder) as staging:
                 report = build(sources, settings, staging, base)
-                fingerprint = staging.fingerprint(recipe["weights"])
-                check(fingerprint, names)
-                processed.write(staging, **recipe, fingerprint=fingerprint, report=report)
-        say(*processed.manifest["report"])
+                check(staging.fingerprint(recipe.weights), names)
+                processed.write(staging, recipe, report)
+        say(*processed.manifest.report)
         return processed
 
 
@@ -336,7 +347,7 @@ class TrainingSet:
         self.replies = Rows(processed.array("train.dec.bin"), lengths[1])
         self._tokens = len(processed.vocabulary)
         # How often each pair comes in an epoch, on average.
-        self.weights = np.array(processed.manifest["weights"])[self.sources]
+        self.weights = np.array(processed.manifest.weights)[self.sources]
         if settings.SPEAKER:
             self.weights *= self.voices == processed.vocabulary.voice(settings.SPEAKER)
 

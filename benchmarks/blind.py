@@ -34,7 +34,7 @@ def main() -> None:
         print(dict(Counter(n[label] for n, label in zip(names, arguments.labels, strict=True))))
         return
     chosen = settings.load(config, workspace=arguments.workspace)
-    valid = data.held_out(Processed(chosen.folder("PROCESSED_PATH")), "valid")
+    valid = data.held_out(Processed(chosen), "valid")
     short = [pair for pair in valid if len(pair.prompt) <= MAX_PROMPT]
     pairs = evaluation.sample(short, arguments.count, random)
     run = chatbot.find_trained(chosen)

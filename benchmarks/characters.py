@@ -78,7 +78,7 @@ def main() -> None:
     chosen = settings.load(config, workspace=workspace)
     bot = chatbot.load_generator(chatbot.find_trained(chosen, "tuned"), chosen)
     valid, leads = (
-        data.held_out(Processed(workspace / "processed"), "valid"),
+        data.held_out(Processed(chosen), "valid"),
         bot.vocabulary.voices[:LEADS],
     )
     print(f"Told apart: {told_apart(bot, valid, leads, arguments.data):.0%}")

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import ours
-from tensorbro.conversation import SEPARATOR
+from tensorbro.transcript import SEPARATOR
 
 PACE = 5  # seconds between a visitor's messages
 

@@ -6,19 +6,22 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from tensorbro.checkpoints import Run
-from tensorbro.conversation import Conversation, Transcript
+from tensorbro.console import say
+from tensorbro.conversation import Conversation
 from tensorbro.corpora import finding
 from tensorbro.corpora.dialogue import Source
+from tensorbro.english.decency import is_decent, is_vile
+from tensorbro.english.subjects import GRAVE
 from tensorbro.errors import UserError
 from tensorbro.index import Index
-from tensorbro.responders import Reply, Responder
+from tensorbro.responders import Reply, Responder, safety
 from tensorbro.responders.eliza import Eliza
 from tensorbro.responders.eliza_script import Script
 from tensorbro.responders.generator import Attention, Generator
@@ -27,7 +30,6 @@ from tensorbro.responders.lessons import Lessons
 from tensorbro.responders.memory import Memory
 from tensorbro.responders.persona import Persona, Personas
 from tensorbro.responders.retrieval import Retriever, index_of, small_talk_index
-from tensorbro.responders.safety import Safe, is_decent
 from tensorbro.settings import Settings
 from tensorbro.store import Store
 from tensorbro.tasks import frames
@@ -65,17 +67,25 @@ class Loading(Generic[T]):
         return self._made.result()
 
 
+def _anything(text: str) -> bool:
+    return True
+
+
 def safety_filter(settings: Settings) -> Callable[[str], bool]:
-    return is_decent if settings.SAFETY else lambda text: True
+    return safety.is_fit if settings.SAFETY else _anything
+
+
+def _sources_at_hand(run: Run, settings: Settings) -> list[Source]:
+    sources = []
+    for spec in run.sources(settings):
+        with suppress(UserError):
+            sources.append(finding.find(spec, settings, downloads=False))
+    return sources
 
 
 def hybrid_indexes(run: Run, settings: Settings) -> tuple[Index, Index | None]:
     """Small talk's, and that of the run's own corpora that are at hand and not private."""
-    sources = []
-    for spec in run.record["sources"]:
-        with suppress(UserError):
-            sources.append(finding.find(spec, settings, downloads=False))
-    corpus = None
+    sources, corpus = _sources_at_hand(run, settings), None
     with suppress(UserError):
         if sources := [source for source in sources if source.recitable and not source.private]:
             size = min(settings.INDEX_SIZE, OFFER_PAIRS)
@@ -88,9 +98,10 @@ def _retrieval_index(sources: Sequence[Source], settings: Settings, run: Run | N
     if not public:
         raise UserError(
             f"{sources[0].name} is a private chat, and retrieval would recite it word for word. "
-            "If you want that, add --set RECITE_PRIVATE=True."
+            "If you want that, add --set RECITE_PRIVATE=True. "
+            "If it is public, add :public to its name."
         )
-    if run and (settings.SIMILARITY == "jaccard" or run.record["settings"]["TOKENS"] != "word"):
+    if run and (settings.SIMILARITY == "jaccard" or run.settings(settings).TOKENS != "word"):
         raise UserError("Word vectors need a model of whole words, and a SIMILARITY but jaccard.")
     return index_of(public, settings, run)
 
@@ -113,11 +124,11 @@ class Bot:
         self._seeker = seeker
         self.kind, self.settings, self.run, self.seed = kind, settings, run, seed
         self.store = Store.of(settings)
-        self.is_decent = safety_filter(settings)
-        self.personas = Personas(settings.folder("DATA_PATH"), run.record["voices"] if run else [])
+        self.is_decent = is_decent if settings.SAFETY else _anything
+        self.personas = Personas(settings.folder("DATA_PATH"), run.voices() if run else [])
         script = settings.ELIZA_SCRIPT
         self.script = cache(lambda: Script(Path(script).expanduser()) if script else Script())
-        self.is_private = bool(network and run and run.record["private"])
+        self._sources = sources
         self.waiting = 0  # people whose line has yet to be started on
         self.clock: Callable[[], datetime] = datetime.now
         self.domains = domains(settings) if kind in ("hybrid", "task") else []
@@ -125,45 +136,78 @@ class Bot:
             self.script()
         if kind == "retrieval":
             self._index = _retrieval_index(sources, settings, run)
-            self.is_private = settings.RECITE_PRIVATE and any(s.private for s in sources)
+            own = self._index.own_pairs() if settings.SAFETY else []
+            for question in [question for question, answer in own if is_vile(answer)][:3]:
+                say(
+                    f'The answer to "{question}" is held back for a slur or a curse. '
+                    "To give it, add --set SAFETY=False."
+                )
         self._indexes = None
         if kind == "hybrid" and run:
             self._indexes = Loading(lambda: hybrid_indexes(run, settings))
         self.network = Loading(network) if network else None
 
+    @property
+    def is_private(self) -> bool:
+        """Whether it could repeat a private chat."""
+        if not (self.network and self.run):
+            return self.settings.RECITE_PRIVATE and any(source.private for source in self._sources)
+        read = _sources_at_hand(self.run, self.settings)  # which 0.1.0 may have taken for public
+        return self.run.record.private or any(source.private for source in read)
+
+    def needs_help(self, line: str) -> bool:
+        """Whether the line gets the helplines, whatever else stands in its way."""
+        return self.settings.SAFETY and safety.subject_of(line) in GRAVE
+
     def persona(self, name: str | None = None) -> Persona | None:
         """By a name or a file. With none: the speaker that the run was trained as, if any."""
         if name:
             return self.personas.named_or_file(name)
-        speaker = self.run.record["settings"]["SPEAKER"] if self.run else ""
+        speaker = self.run.record.settings.get("SPEAKER") if self.run else ""
         return self.personas.named(speaker) if speaker else None
 
     def conversation(
-        self, user: str, persona: Persona | None = None, transcript: Transcript | None = None
+        self, user: str, persona: Persona | None = None, earlier: Sequence[str] = ()
     ) -> Conversation:
-        return Conversation(self.responder(user, persona), transcript)
+        return Conversation(self.responder(user, persona, earlier))
 
-    def responder(self, user: str, persona: Persona | None) -> Responder:
+    def responder(
+        self, user: str, persona: Persona | None, earlier: Sequence[str] = ()
+    ) -> Responder:
+        """`earlier` is what the user said before this conversation."""
+        make = partial(self._responder, user, persona)
+        if not self.settings.SAFETY:
+            return make(_anything)
+        if self.kind == "retrieval":
+            return safety.Guard(make, earlier, self._retriever(persona, _anything).own_answer)
+        return safety.Guard(make, earlier)
+
+    def _responder(
+        self, user: str, persona: Persona | None, is_fit: Callable[[str], bool]
+    ) -> Responder:
         responder: Responder
         if self.kind == "hybrid":
-            responder = self._hybrid(user, persona or self.personas.named("TensorBro"))
+            responder = self._hybrid(user, persona or self.personas.named("TensorBro"), is_fit)
         elif self.kind == "seq2seq":
-            responder = _Waiting(self._generator(persona, self._filter(persona)))
+            responder = _Waiting(self._generator(persona, _in_character(persona, is_fit)))
         elif self.kind == "task":
-            generator, seeker = self._generator(None, self.is_decent), self._seeker
+            generator, seeker = self._generator(None, _anything), self._seeker
             rest = _Waiting(cache(lambda: seeker(generator()))) if seeker else None  # type: ignore[arg-type]
-            responder = frames.TaskBot(self._frames(user), rest)
+            responder = frames.TaskBot(self._frames(user), rest and _Screened(rest, self._is_own))
         elif self.kind == "retrieval":
-            least, allows = self.settings.MIN_SIMILARITY, self._filter(persona)
-            responder = Retriever(self._index, self.settings.SIMILARITY, least, allows)
+            responder = self._retriever(persona, is_fit)
         else:
-            responder = Eliza(self.script())
-        if self.domains:
-            responder = frames.Announcing(responder, lambda: self.due(user))
-        return self._safe(responder)
+            responder = _Screened(Eliza(self.script()), self.is_decent)
+        return frames.Announcing(responder, lambda: self.due(user)) if self.domains else responder
 
-    def _safe(self, responder: Responder) -> Responder:
-        return Safe(responder) if self.settings.SAFETY else responder
+    def _is_own(self, text: str) -> bool:
+        """The owner's own answers need only be free of the worst words."""
+        return not (self.settings.SAFETY and is_vile(text))
+
+    def _retriever(self, persona: Persona | None, is_fit: Callable[[str], bool]) -> Retriever:
+        settings = self.settings
+        allows = (_in_character(persona, one) for one in (is_fit, self._is_own))
+        return Retriever(self._index, settings.SIMILARITY, settings.MIN_SIMILARITY, *allows)
 
     def start_loading(self) -> None:
         """Best called last, as loading slows every other thread."""
@@ -179,7 +223,7 @@ class Bot:
     def attention(
         self, turns: Sequence[str], reply: str, persona: Persona | None
     ) -> Attention | None:
-        generator = None if self._seeker else self._generator(persona, self.is_decent)()
+        generator = None if self._seeker else self._generator(persona, _anything)()
         return generator.attention(turns, reply) if generator else None
 
     def due(self, user: str) -> list[str]:
@@ -193,9 +237,6 @@ class Bot:
     def _frames(self, user: str) -> frames.Frames:
         return frames.Frames(self.domains, lambda: self._context(user), self.is_decent)
 
-    def _filter(self, persona: Persona | None) -> Callable[[str], bool]:
-        return lambda text: self.is_decent(text) and (not persona or persona.allows(text))
-
     def _generator(
         self, persona: Persona | None, allows: Callable[[str], bool]
     ) -> Callable[[], Generator | None]:
@@ -207,8 +248,8 @@ class Bot:
         }
         return cache(lambda: replace(self.network(), **own) if self.network else None)
 
-    def _hybrid(self, user: str, persona: Persona) -> Hybrid:
-        settings, in_character = self.settings, self._filter(persona)
+    def _hybrid(self, user: str, persona: Persona, is_fit: Callable[[str], bool]) -> Hybrid:
+        settings, in_character = self.settings, _in_character(persona, is_fit)
 
         def allows(text: str) -> bool:
             """Nor does it call the user by a name from some film."""
@@ -220,21 +261,35 @@ class Bot:
             def made() -> Retriever | None:
                 # Other people's lines would break a character's voice.
                 index = self._indexes()[which] if self._indexes and not persona.voice else None
-                return Retriever(index, "cosine", least, allows) if index else None
+                return Retriever(index, "cosine", least, allows, allows) if index else None
 
             return made
 
         return Hybrid(
-            Lessons(self.store, user, self.is_decent),
+            Lessons(self.store, user, safety_filter(settings)),
             Memory(self.store, user, self.is_decent),
             persona,
             self._frames(user),
             small_talk=retriever(0, settings.SURE_SIMILARITY),
             corpus=retriever(1, OFFER_SIMILARITY),
             generator=self._generator(persona, allows),
-            last_resort=self._safe(Eliza(self.script())),
+            last_resort=_Screened(Eliza(self.script()), is_fit),
             chance=random.Random(self.seed),
         )
+
+
+def _in_character(persona: Persona | None, allows: Callable[[str], bool]) -> Callable[[str], bool]:
+    return lambda text: allows(text) and (not persona or persona.allows(text))
+
+
+@dataclass
+class _Screened:
+    responder: Responder
+    allows: Callable[[str], bool]
+
+    def respond(self, turns: Sequence[str]) -> Reply | None:
+        reply = self.responder.respond(turns)
+        return reply if reply and self.allows(reply.text) else None
 
 
 class _Waiting:

@@ -2,29 +2,38 @@
 
 import difflib
 import re
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from tensorbro.bot import Bot
-from tensorbro.conversation import Transcript
-from tensorbro.english.facts import key_of, saying, sentence
+from tensorbro.english.facts import Fact, key_of
+from tensorbro.english.forgetting import Forgetting, forgetting
 from tensorbro.errors import UserError
 from tensorbro.responders import Reply
 from tensorbro.responders.persona import Persona
+from tensorbro.responders.safety import LOOK_BACK
 from tensorbro.store import Lesson, user_key
+from tensorbro.transcript import Transcript
+from tensorbro.user_data import NOTHING, UserData, counted
 
 # Each is the method of the same name, but /quit.
 COMMANDS = {
     "why": ("", "where the last reply came from"),
     "memory": ("", "what the bot knows about you"),
-    "forget": ("[FACT]", "erase that, or one fact of it"),
+    "forget": ("[FACT]", "erase all that, or one fact"),
     "lessons": ("", "the replies that it has been taught"),
     "undo": ("[N]", "take back your last lesson, or lesson N"),
-    "approve": ("[N ... | all]", "make the newest waiting lesson, or those, hold for everyone"),
+    "approve": (
+        "[N ... | all]",
+        "make the newest lesson that you have seen, or those, hold for everyone",
+    ),
     "user": ("NAME", "hand the keyboard to someone else"),
     "persona": ("[NAME]", "list who the bot can be, or pick one"),
     "help": ("", "this list"),
     "quit": ("", "leave; so do an empty line, Ctrl-D and Ctrl-C"),
 }
+NO_SUCH_FACT = 'I have no such fact stored. To erase all that I do have, say "delete my data".'
 TEACHING = "To teach it, answer a reply with: That's wrong. You should have said ..."
 
 
@@ -36,20 +45,50 @@ class Session:
         bot: Bot,
         user: str,
         persona: Persona | None,
-        transcript: Transcript,
+        transcript: Transcript | None,
         is_owner: bool = True,
     ) -> None:
-        self.bot, self.transcript = bot, transcript
+        self.bot, self.transcript, self.current_persona = bot, transcript, persona
         self._user = user_key(user)
         self._owner = self._user if is_owner else None
-        self.current_persona = persona
-        self._last: Reply | None = None
-        self.conversation = bot.conversation(self._user, persona, transcript)
+        self._seen: set[int] = set()  # the lessons that the owner has been shown
+        self._has_listed = False
+        self._lines: deque[str] = deque(maxlen=LOOK_BACK)  # the user's, across conversations
         self.has_spoken = False
+        self.restart()
 
     def say(self, line: str) -> Reply:
-        self._last, self.has_spoken = self.conversation.say(line), True
-        return self._last
+        """The bot's reply to one line."""
+        talk, self.has_spoken = self.conversation, True
+        wish = forgetting(line, talk.turns[-2] if talk.turns else "")
+        told = self._honour(wish) if wish and not self.bot.needs_help(line) else None
+        if told:
+            reply = self.conversation.add(
+                line, Reply(told, "memory", 1.0, "you spoke of forgetting")
+            )
+        else:
+            reply = self.conversation.say(line)
+        self._lines.append(line)
+        has_left = self.conversation is not talk and self._user != self._owner
+        if self.transcript and not has_left:
+            self.transcript.add(line, reply.text)
+        return reply
+
+    def _honour(self, wish: Forgetting) -> str | None:
+        """Forgets, or says whether it has. None where the line is about something else."""
+        remembers = self.bot.kind == "hybrid"
+        if not wish.is_request:
+            return self._data.account(wish) if wish.is_plain or remembers else None
+        if wish.about is None:
+            return self.forget("")
+        if self._data.forget(wish):
+            self.restart()
+            return "OK, I've forgotten that."
+        return NO_SUCH_FACT if remembers and not wish.is_vague else None
+
+    @property
+    def _data(self) -> UserData:
+        return UserData(self.bot.store, self._user, self.transcript)
 
     @property
     def name(self) -> str:
@@ -64,7 +103,8 @@ class Session:
         return self.bot.due(self._user)
 
     def close(self) -> None:
-        self.conversation.close()
+        if self.transcript:
+            self.transcript.close()
 
     def run(self, name: str, argument: str) -> str:
         """What a command has to tell the user."""
@@ -75,56 +115,67 @@ class Session:
         try:
             return command(argument.strip())
         except UserError as error:
+            if not self._owner:  # it may name the owner's files
+                raise
             return str(error)
 
     def restart(self) -> None:
         """A new conversation, so that nothing of the old one is left for the network to read."""
-        self.close()
-        self.conversation = self.bot.conversation(self._user, self.current_persona, self.transcript)
-        self._last = None
+        with suppress(UserError):  # what could not be saved goes with the next conversation
+            self.close()
+        if self.transcript:
+            self.transcript.visitor = None if self._user == self._owner else self._user
+        self.conversation = self.bot.conversation(self._user, self.current_persona, [*self._lines])
 
     def help(self, _: str) -> str:
         lines = [f"{f'/{name} {usage}':24}{what}" for name, (usage, what) in COMMANDS.items()]
         return "\n".join([*lines, TEACHING] if self.bot.kind == "hybrid" else lines)
 
     def why(self, _: str) -> str:
-        if not (reply := self._last):
+        if not self.conversation.exchanges:
             return "The bot has said nothing yet."
+        _, reply = self.conversation.exchanges[-1]
         rows = [f"  {c.score:6.2f}  {c.source:10} {c.text}" for c in reply.candidates]
         return "\n".join(
             [f"{reply.source}, confidence {reply.confidence:.2f}: {reply.reason}", *rows]
         )
 
     def memory(self, _: str) -> str:
-        facts = self.bot.store.facts(self._user).items()
-        return "\n".join(sentence(saying(*fact)) for fact in facts) or "Nothing is remembered."
+        return "\n".join(self._data.shown()) or NOTHING
 
     def forget(self, fact: str) -> str:
-        is_all = fact.lower() in ("", "all", "everything", "me")
-        key = None if is_all else key_of(fact.lower().removeprefix("my "))
-        if count := self.bot.store.forget(self._user, key):
-            self.restart()
-            return f"Forgot {count} fact{'s' * (count > 1)}."
-        known = ", ".join(self.bot.store.facts(self._user))
-        return f"There is no such fact. These are known: {known}." if known else self.memory("")
+        if fact.lower() in ("", "all", "everything", "me", "my data"):
+            told = self._data.erase()
+        else:
+            wish = Forgetting(True, True, (Fact(key_of(fact.lower().removeprefix("my ")), ""),))
+            if not (facts := self._data.forget(wish)):
+                known = ", ".join(self.bot.store.facts(self._user)) or "none"
+                return f"There is no such fact. These are known: {known}."
+            told = f"Forgot {counted(len(facts), 'fact')}."
+        self.restart()
+        return told
 
     def _visible(self) -> list[Lesson]:
         return self.bot.store.lessons(None if self._user == self._owner else self._user)
 
     def _shown(self, lesson: Lesson) -> str:
         """Only the owner sees who taught it."""
-        state = "approved" if lesson.approved else "waiting"
-        about = f"{lesson.user}, {state}" if self._user == self._owner else state
-        return f"{lesson.number}. {lesson.prompt}  ->  {lesson.reply}  ({about})"
+        about = ["approved" if lesson.approved else "waiting"]
+        if self._user == self._owner:
+            self._seen.add(lesson.number)
+            about.insert(0, lesson.user or "someone")
+        return f"{lesson.number}. {lesson.prompt}  ->  {lesson.reply}  ({', '.join(about)})"
 
     def lessons(self, _: str) -> str:
+        self._has_listed |= self._user == self._owner
         return "\n".join(map(self._shown, self._visible())) or f"There are no lessons. {TEACHING}"
 
     def undo(self, number: str) -> str:
-        visible = self._visible()
+        visible, is_owner = self._visible(), self._user == self._owner
         own = [lesson for lesson in visible if lesson.user == self._user]
-        allowed = visible if self._user == self._owner else own
-        chosen = _numbered(number, allowed) if number else own[-1:]
+        chosen = _numbered(number, visible if is_owner else own) if number else own[-1:]
+        if not is_owner and any(lesson.approved for lesson in chosen):
+            return "That lesson is approved for everyone, so only the owner can take it back."
         for lesson in chosen:
             self.bot.store.unteach(lesson.number)
         return (
@@ -136,8 +187,15 @@ class Session:
         if self._user != self._owner:
             return f"Only the owner approves lessons. Hand back the keyboard: /user {self._owner}"
         waiting = [lesson for lesson in self._visible() if not lesson.approved]
-        if numbers.lower() in ("", "all"):
-            chosen = waiting if numbers else waiting[-1:]
+        seen = [one for one in waiting if one.user == self._owner or one.number in self._seen]
+        if not numbers and waiting and not seen:
+            newest = waiting[-1]
+            ask = f"You had not seen that. To approve it: /approve {newest.number}"
+            return f"{self._shown(newest)}\n{ask}"
+        if not numbers:
+            chosen = seen[-1:]
+        elif numbers.lower() == "all":  # but none that has come in since the owner last looked
+            chosen = seen if self._has_listed else waiting
         else:
             chosen = _numbered(numbers, self._visible())
         for lesson in chosen:
@@ -150,6 +208,7 @@ class Session:
     def user(self, name: str) -> str:
         if name:
             self._user = user_key(name)
+            self._lines.clear()
             self.restart()
         return f"Talking to {self._user}."
 

@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """A problem that the user can put right. The message names the cause and the cure."""
+
+
+class StoreError(UserError):
+    """memory.db cannot be used. The message names the owner's file, so it is not for visitors."""

@@ -1,7 +1,6 @@
 """Reading users' text files, writing ours whole or not at all, and locking a folder."""
 
 import hashlib
-import json
 import math
 import os
 import sqlite3
@@ -9,7 +8,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from tensorbro.errors import UserError
 
@@ -21,6 +22,8 @@ else:
 RESOURCES = Path(__file__).parent / "resources"
 ENCODINGS = ["utf_8_sig", "utf_16", "utf_32", "cp1252"]
 LARGE_FILE = 1 << 28  # bytes
+
+T = TypeVar("T")
 
 
 def encoding_of(content: bytes, name: object) -> str:
@@ -89,9 +92,18 @@ def sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+def write_json(path: Path, value: Any, indent: int = 1) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=indent), encoding="utf-8")
+        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=indent))
+
+
+def read_json(path: Path, kind: type[T], cure: str) -> T:
+    """One of our own files, checked against its type."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError) as error:
+        cause = getattr(error, "strerror", error)
+        raise UserError(f"{path} is missing or damaged ({cause}). {cure}") from None
 
 
 @contextmanager

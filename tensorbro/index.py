@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 import tempfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -24,7 +25,7 @@ from tensorbro.english.words import GRAMMAR, is_word, singular, spelled_out
 from tensorbro.files import digest
 from tensorbro.text import by_chunk
 
-FORMAT = 1
+FORMAT = 2
 KEPT_INDEXES = 6
 TERM_BYTES = 24  # a longer term is cut
 # Weights beside IDF, which in a file of ten questions cannot tell `how` from `wifi`.
@@ -32,8 +33,10 @@ GRAMMAR_WEIGHT, NGRAM_WEIGHT = 0.25, 0.4
 UNKNOWN_WEIGHT = 0.7  # of a word that no prompt has, beside the rarest that one has
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+(?:['.-]\w+)*")
+_FOLDER = re.compile(r"[0-9a-f]{16}|tmp\w{8}")  # of an index, or of one that was left half made
 
 Arrays = dict[str, np.ndarray]
+Row = tuple[str, str, bool]  # a prompt, its reply, and whether they are a help desk's own
 WordVectors = Mapping[str, np.ndarray]
 
 
@@ -47,6 +50,7 @@ class Match(NamedTuple):
     similarity: float  # 0 to 1
     prompt: str
     reply: str
+    is_own: bool
 
 
 @by_chunk
@@ -74,19 +78,19 @@ def _weight(term: bytes) -> float:
     return (GRAMMAR_WEIGHT if GRAMMAR.issuperset(words) else 1) * NGRAM_WEIGHT ** (len(words) > 1)
 
 
-def _build(pairs: Iterable[tuple[str, str]], ngrams: int, vectors: WordVectors | None) -> Arrays:
+def _build(pairs: Iterable[Row], ngrams: int, vectors: WordVectors | None) -> Arrays:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.preprocessing import normalize
 
     kept = list(dict.fromkeys(pairs))
-    lines = [f"{prompt}\t{reply}".encode(errors="replace") for prompt, reply in kept]
+    lines = [f"{prompt}\t{reply}".encode(errors="replace") for prompt, reply, _ in kept]
     counter = TfidfVectorizer(
         analyzer=lambda text: _terms(_words(text), ngrams),
         norm=None,
         sublinear_tf=True,
         dtype=np.float32,
     )
-    matrix = counter.fit_transform(prompt for prompt, _ in kept)
+    matrix = counter.fit_transform(prompt for prompt, *_ in kept)
     terms = sorted(counter.vocabulary_)
     weights = np.array([_weight(term) for term in terms], np.float32)
     matrix.data *= weights[matrix.indices]
@@ -94,6 +98,7 @@ def _build(pairs: Iterable[tuple[str, str]], ngrams: int, vectors: WordVectors |
     arrays = {
         "text": np.frombuffer(b"".join(lines), np.uint8),
         "ends": np.cumsum([0, *map(len, lines)]),
+        "own": np.array([is_own for *_, is_own in kept]),
         "terms": np.array(terms),
         "weights": counter.idf_ * weights,
         "rarest": counter.idf_.max(keepdims=True),
@@ -131,17 +136,16 @@ class Index:
         cls,
         folder: Path,
         key: object,
-        pairs: Callable[[], Iterable[tuple[str, str]]],
+        pairs: Callable[[], Iterable[Row]],
         ngrams: int,
         vectors: Callable[[], WordVectors] | None = None,
     ) -> "Index":
         """The index that `key` stands for, which is built if the folder does not hold it."""
         ngrams = 1 if vectors else ngrams
         place = folder / digest(json.dumps([FORMAT, key, ngrams]).encode())[:16]
-        with suppress(OSError, ValueError, EOFError):
-            names = (place / "names").read_text().split()
-            arrays = {n: np.asarray(np.load(place / f"{n}.npy", mmap_mode="r")) for n in names}
-            if arrays:
+        with suppress(OSError, ValueError):
+            if (place / "checksum").read_text() == _checksum(place):
+                arrays = {p.stem: np.asarray(np.load(p, "r")) for p in place.glob("*.npy")}
                 place.touch()
                 return cls(arrays, ngrams)
         arrays = _build(pairs(), ngrams, vectors() if vectors else None)
@@ -157,12 +161,18 @@ class Index:
         least = np.partition(scores, -min(count, len(scores)))[-min(count, len(scores))]
         rows = np.flatnonzero(scores >= max(least, 1e-6))
         rows = rows[np.argsort(-scores[rows].round(5), kind="stable")[:count]]
-        ends, text = self.arrays["ends"], self.arrays["text"]
-        lines = (text[ends[row] : ends[row + 1]].tobytes().decode() for row in rows)
-        return [
-            Match(min(1.0, round(float(scores[row]), 5)), *line.split("\t"))
-            for row, line in zip(rows, lines, strict=True)
-        ]
+        similarities = np.minimum(1.0, scores[rows].astype(float).round(5)).tolist()
+        is_own = self.arrays["own"][rows].tolist()
+        found = zip(similarities, map(self._pair, rows), is_own, strict=True)
+        return [Match(similarity, *pair, own) for similarity, pair, own in found]
+
+    def own_pairs(self) -> list[tuple[str, str]]:
+        return [*map(self._pair, np.flatnonzero(self.arrays["own"]))]
+
+    def _pair(self, row: np.integer) -> tuple[str, str]:
+        line = self.arrays["text"][slice(*self.arrays["ends"][row : row + 2])]
+        prompt, reply = line.tobytes().decode().split("\t")
+        return prompt, reply
 
     def _column(self, term: bytes) -> int | None:
         terms = self.arrays["terms"]
@@ -222,13 +232,18 @@ class Index:
         return [term.decode(errors="ignore") for term in terms[np.char.find(terms, b" ") < 0]]
 
 
+def _checksum(place: Path) -> str:
+    return str([(path.name, zlib.crc32(path.read_bytes())) for path in sorted(place.glob("*.npy"))])
+
+
 def _save(arrays: Arrays, place: Path) -> None:
     place.parent.mkdir(parents=True, exist_ok=True)
-    older = sorted(place.parent.iterdir(), key=lambda path: path.stat().st_mtime)
+    ours = (path for path in place.parent.iterdir() if _FOLDER.fullmatch(path.name))
+    older = sorted(ours, key=lambda path: path.stat().st_mtime)
     for stale in [place, *older[: 1 - KEPT_INDEXES]]:
         shutil.rmtree(stale, ignore_errors=True)
     scratch = Path(tempfile.mkdtemp(dir=place.parent))
     for name, values in arrays.items():
         np.save(scratch / name, values)
-    (scratch / "names").write_text(" ".join(arrays))
+    (scratch / "checksum").write_text(_checksum(scratch))
     scratch.rename(place)

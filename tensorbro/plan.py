@@ -3,12 +3,12 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 
 from tensorbro import cli
-from tensorbro.checkpoints import DEFAULT, Run
-from tensorbro.console import say
-from tensorbro.corpora import feedback
+from tensorbro.checkpoints import DEFAULT, FORMAT, Record, Run
+from tensorbro.corpora import feedback, labels
 from tensorbro.errors import UserError
 from tensorbro.processed import Processed
 from tensorbro.schedule import Progress, Schedule
@@ -26,13 +26,12 @@ class Plan:
         self, arguments: Namespace, settings: Settings, run: Run, config: ModuleType
     ) -> None:
         self.arguments, self.run, self.sources = arguments, run, list(arguments.data)
-        if not arguments.fresh:
-            run.read()
+        self.resumes = not arguments.fresh and run.read()
         self.parent = self._parent(settings)  # set only where fine-tuning begins now
         if self.parent:
-            run.record = {}
+            self.resumes = False
         # A fine-tuned run's settings and vocabulary are its parent's, and from then on its own.
-        self.ancestor = self.parent or (run if run.record.get("parent") else None)
+        self.ancestor = self.parent or (run if self.resumes and run.record.parent else None)
         if self.ancestor:
             inherited = self.ancestor.settings(settings).values
             left_out = PLACES | BUDGET | {"SAFETY"} | ({"SPEAKER"} if self.parent else set())
@@ -53,7 +52,7 @@ class Plan:
         has_lessons = feedback.NAME in self.sources
         if not name and not has_lessons:
             return None
-        parent = Run.named_or_at(settings, name or (run.name if run.record else None) or DEFAULT)
+        parent = Run.named_or_at(settings, name or (run.name if self.resumes else None) or DEFAULT)
         if not parent.read():
             if not name and len(self.sources) > 1:
                 return None  # lessons are then one source among others
@@ -63,14 +62,17 @@ class Plan:
             if has_lessons or self.arguments.fresh:
                 return parent
             raise UserError("--from fine-tunes a copy. Give the copy a name with --run NAME.")
-        if run.record and run.record["parent"] != str(parent.folder.resolve()):
+        own = labels.located(run.record.parent or "", settings) if self.resumes else None
+        if self.resumes and own != str(parent.folder.resolve()):
             raise self._mismatch(f"was not fine-tuned from {name}")
-        return None if run.record and not has_lessons else parent
+        return None if self.resumes and not has_lessons else parent
 
     def _add_replay(self, parent: Run) -> None:
         """Lessons alone would make the network forget the rest, so its own corpora go with them."""
         if self.sources == [feedback.NAME]:
-            self.sources += [s for s in parent.record["sources"] if s != feedback.NAME]
+            self.sources += [
+                spec for spec in parent.sources(self.settings) if spec != feedback.NAME
+            ]
             self.settings = self.settings.but(SPEAKER=parent.settings(self.settings).SPEAKER)
 
     @property
@@ -91,67 +93,79 @@ class Plan:
         self._check(["SPEAKER"])
 
     def check_data(self, fingerprint: str, sources: list[str]) -> None:
-        if self.run.record.get("data", fingerprint) != fingerprint:
-            old, new = ", ".join(self.run.record["sources"]), ", ".join(sources)
+        if self.resumes and self.run.record.data != fingerprint:
+            old, new = ", ".join(self.run.sources(self.settings)), ", ".join(sources)
             difference = f"{old} before it changed" if old == new else f"{old}, not {new}"
             raise self._mismatch(f"was trained on other data: {difference}")
 
-    def pick_up(self, default: Schedule) -> tuple[Progress, Schedule]:
-        """Where the run stands, and its schedule: its own, unless the flags set another."""
+    def pick_up(self, default: Schedule) -> Progress:
+        """Where the run stands, with its own schedule, unless the flags set another."""
         asked = (self.arguments.minutes, self.arguments.epochs)
         wanted = Schedule(*asked) if any(asked) else default
-        if not self.run.record:
-            return Progress(seed=self.arguments.seed or 0), wanted
-        saved = dict(self.run.record["progress"])
-        own = Schedule(**saved.pop("schedule"))
+        if not self.resumes:
+            return Progress(self.arguments.seed or 0, wanted)
+        own = self.run.record.progress.schedule
         keeps_own = not any(asked) or (asked == (own.minutes, own.epochs) and not own.finished)
-        return Progress(**saved), own if keeps_own else wanted
+        return replace(self.run.record.progress, schedule=own if keeps_own else wanted)
 
     def differences(self, names: Sequence[str], run: Run | None = None) -> str:
         old, new = (run or self.run).settings(self.settings).values, self.settings.values
         return "; ".join(f"{n}={old[n]!r}, not {new[n]!r}" for n in names if old[n] != new[n])
 
-    def begin(self, processed: Processed, has_context: bool) -> None:
+    def begin(self, processed: Processed, has_context: bool, progress: Progress) -> None:
         """Starts the run's record. What its parent has read, it has read too."""
-        before, manifest = self.parent.record if self.parent else {}, processed.manifest
-        database = None
-        if manifest["task"]:
+        manifest, vocabulary, database = processed.manifest, processed.vocabulary, None
+        if manifest.task:
             from tensorbro.tasks import corpus
 
             database = corpus.load(processed.sources[0], self.settings).database.to_json()
-        if aside := self.run.move_aside():
-            say(f"The old run is now --run {aside}.")
-        self.run.begin(
-            processed.vocabulary,
-            data=processed.fingerprint,
-            context=has_context or before.get("context", False),
-            private=any(manifest["private"]) or before.get("private", False),
-            parent=self.parent and str(self.parent.folder.resolve()),
-            read=manifest["described"],
-            lineage=[*before["lineage"], before["read"]] if before else [],
-            voices=processed.vocabulary.voices,
+        record = Record(
+            format=FORMAT,
+            data=manifest.fingerprint,
+            context=has_context,
+            private=any(manifest.private),
+            parent=None,
+            read=manifest.described,
+            lineage=[],
+            voices=vocabulary.voices,
             task=database,
+            settings={},
+            sources=[],
+            flags="",
+            progress=progress,
+            latest="",
         )
+        if parent := self.parent:
+            hidden = set(parent.vocabulary().voices) - set(parent.voices())
+            record.voices = [voice for voice in record.voices if voice not in hidden]
+            record.context |= parent.record.context
+            record.private |= parent.record.private
+            record.parent = labels.portable(str(parent.folder.resolve()), self.settings)
+            record.lineage = [*parent.record.lineage, parent.record.read]
+        self.run.begin(record, vocabulary)
 
-    def note_flags(self, sources: list[str]) -> None:
+    def note(self, processed: Processed, progress: Progress) -> None:
         """Records the settings, and the flags that resume this run."""
-        arguments = self.arguments
-        flags = [] if feedback.NAME in sources else ["--data", *sources]
+        arguments, record = self.arguments, self.run.record
+        record.settings, record.sources = self.settings.values, processed.labels
+        record.progress = progress
+        record.private |= any(processed.manifest.private)
+        record.voices = self.run.voices()
+        flags = [] if feedback.NAME in record.sources else ["--data", *record.sources]
         flags += ["--preset", arguments.preset] if arguments.preset else []
         flags += ["--persona", arguments.persona] if arguments.persona else []
         flags += ["--distribute"] * arguments.distribute
         flags += [part for change in arguments.set for part in ("--set", change)]
-        self.run.record |= {"settings": self.settings.values, "sources": sources}
-        self.run.record["flags"] = shlex.join(flags)
+        record.flags = shlex.join(flags)
 
     def _check(self, names: Sequence[str]) -> None:
-        if changed := self.differences(names):
+        if self.resumes and (changed := self.differences(names)):
             raise self._mismatch(f"has {changed}")
 
     def _mismatch(self, difference: str) -> UserError:
         return UserError(
             f"The run in {self.run.folder} {difference}. "
-            f"(Its flags were: {self.run.record['flags']})\n"
+            f"(Its flags were: {self.run.record.flags})\n"
             f"Use --run NAME to train a new one beside it, with --from {self.run.name or DEFAULT} "
             "to start from its weights, or --fresh to move it aside."
         )

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from tensorbro.checkpoints import Run
+from tensorbro.checkpoints import Run, Validation
 from tensorbro.corpora import feedback
 from tensorbro.evaluation import MEANINGS
 from tensorbro.files import RESOURCES, decode_lines
@@ -27,9 +27,7 @@ SHOWN_SETTINGS = (
 
 def datasets(run: Run) -> list[str]:
     """What the run and those it was fine-tuned from have read. A private chat goes unnamed."""
-    described = (
-        source for stage in [*run.record["lineage"], run.record["read"]] for source in stage
-    )
+    described = (source for stage in [*run.record.lineage, run.record.read] for source in stage)
     return list(dict.fromkeys(described))
 
 
@@ -38,10 +36,10 @@ def improvements(run: Run, settings: Settings) -> list[tuple[str, bool, str]]:
     trained, lessons, read = run.settings(settings), Store.of(settings).lessons(), datasets(run)
     approved = sum(lesson.approved for lesson in lessons)
     tuned = ", and fine-tuned on them" * any(name.startswith(feedback.NAME) for name in read)
-    voices = len(run.record["voices"])
+    voices = len(run.record.voices)
     return [
         ("Several datasets", len(read) > 1, f"{len(read)} read"),
-        ("More than one utterance", run.record["context"], f"up to {trained.CONTEXT_TURNS} turns"),
+        ("More than one utterance", run.record.context, f"up to {trained.CONTEXT_TURNS} turns"),
         ("Memory", True, "facts about each user, kept between chats"),
         ("Personality", True, "a persona file" + f", and {voices} learned voices" * bool(voices)),
         ("Characters as tokens", trained.TOKENS == "char", f"{trained.TOKENS} tokens"),
@@ -58,7 +56,7 @@ def page(run: Run, settings: Settings, generator: Generator, figures: dict[str, 
     path = settings.workspace / DESCRIPTION
     own_words = "\n".join(decode_lines(path.read_bytes(), path)) if path.exists() else ""
     # A network that has read private chats could quote them, so it is shown a fixed reply.
-    said = None if run.record["private"] else generator.respond([PROMPT])
+    said = None if run.record.private else generator.respond([PROMPT])
     reply = said.text if said else REPLY
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(RESOURCES), autoescape=True)
     return templates.get_template("report.html").render(
@@ -66,8 +64,8 @@ def page(run: Run, settings: Settings, generator: Generator, figures: dict[str, 
         datasets=datasets(run),
         improvements=improvements(run, settings),
         settings=run.settings(settings).pick(SHOWN_SETTINGS),
-        is_tuned=bool(run.record["parent"]),
-        progress=run.record["progress"],
+        is_tuned=bool(run.record.parent),
+        progress=run.record.progress,
         figures=figures,
         meanings=MEANINGS,
         curves=_curves(run.history()),
@@ -82,12 +80,18 @@ def _picture(figure: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def _curves(history: list[dict[str, Any]]) -> str:
+def _curves(history: list[Validation]) -> str:
     figure = Figure(figsize=(4.6, 2.6), layout="constrained")
-    minutes = [line["seconds"] / 60 for line in history]
+    minutes = [line.seconds / 60 for line in history]
     titles = {"train_loss": "training loss", "valid_perplexity": "validation perplexity"}
     for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-        axes.plot(minutes, [line[key] for line in history], marker="o", markersize=3, color=ACCENT)
+        axes.plot(
+            minutes,
+            [getattr(line, key) for line in history],
+            marker="o",
+            markersize=3,
+            color=ACCENT,
+        )
         axes.set_title(title, fontsize=10)
         axes.set_xlabel("minutes")
         axes.grid(alpha=0.3)

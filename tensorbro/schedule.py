@@ -62,6 +62,7 @@ class Progress:
     """A run's totals over all its schedules, and its place in the data."""
 
     seed: int
+    schedule: Schedule
     step: int = 0
     seconds: float = 0.0  # of training alone
     batch_seconds: float = 0.0  # the part of them that went on making batches

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tensorbro.english.facts import MANY, OPPOSITES, Fact, mentions
-from tensorbro.errors import UserError
+from tensorbro.errors import StoreError, UserError
 from tensorbro.settings import Settings
 from tensorbro.text import one_line
 
 FORMAT = 1
 WAIT_SECONDS = 30
+NOBODY = ""  # the teacher of an approved lesson, once they have been erased
 _TABLES = (
     "CREATE TABLE facts (user TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL)",
     "CREATE INDEX facts_by_user ON facts (user)",
@@ -73,9 +74,18 @@ class Store:
                     changed.append(fact)
         return changed
 
-    def forget(self, user: str, key: str | None = None) -> int:
-        query = "DELETE FROM facts WHERE user = ? AND key = coalesce(?, key)"
-        return self._write(query, user, key)
+    def forget(self, user: str, facts: Sequence[Fact]) -> None:
+        with self._transaction() as database:
+            query = "DELETE FROM facts WHERE user = ? AND key = ? AND value = ?"
+            database.executemany(query, [(user, *fact[:2]) for fact in facts])
+
+    def erase(self, user: str) -> None:
+        """All that is theirs. An approved lesson is everyone's, so it only loses its teacher."""
+        with self._transaction() as database:
+            query = "UPDATE lessons SET user = ? WHERE user = ? AND approved"
+            database.execute(query, [NOBODY, user])
+            for table in ("facts", "lessons", "reminders"):
+                database.execute(f"DELETE FROM {table} WHERE user = ?", [user])
 
     def lessons(self, user: str | None = None) -> list[Lesson]:
         """Oldest first: a user's own and the approved ones, or with no user, all."""
@@ -117,24 +127,24 @@ class Store:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch(mode=0o600)
         try:
+            if not self.path.exists():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self.path.touch(mode=0o600)
             with closing(sqlite3.connect(self.path, WAIT_SECONDS)) as database, database:
                 database.execute("PRAGMA secure_delete = ON")  # what is forgotten leaves the file
                 database.execute("BEGIN IMMEDIATE")
                 [(found,)] = database.execute("PRAGMA user_version")
                 if found > FORMAT:
-                    raise UserError(
+                    raise StoreError(
                         f"{self.path} has format {found}, and this TensorBro reads format "
                         f"{FORMAT}. Update TensorBro."
                     )
                 for statement in () if found else _TABLES:
                     database.execute(statement)
                 yield database
-        except sqlite3.DatabaseError as error:
-            raise UserError(
+        except (sqlite3.DatabaseError, OSError) as error:
+            raise StoreError(
                 f"Cannot use the memory in {self.path}: {error}. If it is damaged, move it aside."
             ) from None
 

@@ -6,17 +6,20 @@ from pathlib import Path
 
 from tensorbro import report
 from tensorbro.checkpoints import Run
-from tensorbro.conversation import Transcript, count_conversations
 from tensorbro.corpora import feedback
 from tensorbro.files import replacing
 from tensorbro.plan import BUDGET, PLACES
+from tensorbro.redaction import GAP, redacted
 from tensorbro.settings import Settings
+from tensorbro.transcript import Transcript
+from tensorbro.user_data import counted
 
 TOP_FILES = ("chatbot.py", "config.py", "data.py", "model.py", "requirements.txt")
 PACKAGE = Path(__file__).parent
 # Only these go in, so a corpus or a database that strays into the package stays out.
 PACKAGE_FILES = ("**/*.py", "resources/**/*.toml", "resources/*.html", "resources/eliza.txt",
-                 "resources/smalltalk/*.*", "web/static/*.*", "tasks/domains/*.toml",
+                 "resources/smalltalk/*.*", "resources/guarded/*.*",
+                 "web/static/*.*", "tasks/domains/*.toml",
                  "tasks/domains/timetable.csv")  # fmt: skip
 
 INSTRUCTIONS = """# TensorBro
@@ -43,7 +46,7 @@ and `dailydialog` are downloaded:
 
 def write(top: Path, run: Run, settings: Settings, page: str) -> list[str]:
     """`top` is where chatbot.py is. Gives the list of what went in."""
-    transcript = Transcript.of(settings).path.read_bytes()
+    transcript, counts = redacted(Transcript.of(settings))
     code = {name: top / name for name in TOP_FILES}
     for path in sorted(path for pattern in PACKAGE_FILES for path in PACKAGE.glob(pattern)):
         if path not in code.values():
@@ -58,18 +61,25 @@ def write(top: Path, run: Run, settings: Settings, page: str) -> list[str]:
         archive.writestr("README.md", _instructions(run, settings))
         archive.writestr("output_convo.txt", transcript)
         archive.writestr("report.html", page)
-    count = count_conversations(transcript)
+    count = counts["conversations"]
     lines = [
         f"Wrote {target}:",
         f"    {', '.join(TOP_FILES)} and {len(code) - len(TOP_FILES)} files in tensorbro/",
         f"    README.md: how to run it, and the datasets ({'; '.join(report.datasets(run))})",
-        f"    output_convo.txt: {count:,} conversation{'s' * (count != 1)}",
+        f"    output_convo.txt: {counted(count, 'conversation')}, "
+        f"{counts['visitors']:,} of them visitors'",
+        f"        left out: {counted(counts['distress'], 'exchange')} about someone's distress",
+        f"        contact details and secrets: {GAP} in {counted(counts['scrubbed'], 'line')}",
         "    report.html",
     ]
     if not count:
         lines.append("The transcript is empty. Talk to the bot first, with --mode chat.")
-    elif run.record["private"]:
+    elif run.record.private:
         lines.append("This bot has read private chats. Read the transcript before you hand it in.")
+    elif counts["visitors"]:
+        lines.append(
+            "Names stay, and a secret can be missed. Read the transcript before you hand it in."
+        )
     if not (own := settings.workspace / report.DESCRIPTION).exists():
         lines.append(f"To add your own description to the report, write {own} and submit again.")
     return lines
@@ -82,7 +92,7 @@ def _instructions(run: Run, settings: Settings) -> str:
         n for n, value in settings.values.items() if trained[n] != value and n not in left_out
     ]
     flags = [part for name in changed for part in ("--set", f"{name}={trained[name]}")]
-    sources = [name.partition(":")[0] for name in run.record["read"]]
+    sources = [name.partition(":")[0] for name in run.record.read]
     sources = [name for name in sources if name != feedback.NAME]  # the lessons are not included
     return INSTRUCTIONS.format(
         datasets="\n".join(f"- {name}" for name in report.datasets(run)),

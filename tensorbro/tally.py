@@ -57,7 +57,10 @@ class Tally:
         if len(source.kinds) > SHOWN_FILES:
             lines.append(f"... and {len(source.kinds) - SHOWN_FILES:,} more")
         weight = f", at weight {source.weight:g}" * (source.weight != 1)
-        hidden = "; none is shown, as they are private" * source.private
+        hidden = (
+            "; none is shown, as they are private (if not, add :public to the name)"
+            * source.private
+        )
         lines.append(f"    Pairs: {self._by_source[number]:,}{weight}{hidden}")
         for pair in () if source.private else self._samples[number]:
             sides = (shorten(text, 60, placeholder="...") for text in (pair.prompt, pair.reply))

@@ -11,10 +11,11 @@ from contextlib import closing, suppress
 
 from tensorbro.commands import COMMANDS, Session
 from tensorbro.console import say
-from tensorbro.errors import UserError
+from tensorbro.errors import StoreError, UserError
 from tensorbro.text import one_line
 
 BOLD, CYAN, DIM, PLAIN = "\x1b[1m", "\x1b[36m", "\x1b[2m", "\x1b[0m"
+NO_MEMORY = "Sorry, I can't get at my memory just now."
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 
 
@@ -24,19 +25,27 @@ def coloured(text: str, colour: str, stream: object = None) -> str:
     return f"{colour}{text}{PLAIN}" if is_terminal and is_wanted else text
 
 
-def chat(session: Session) -> None:
+def chat(session: Session) -> int:
+    """Gives the exit status, which is 1 if the memory could not be used."""
+    status = 0
     with closing(session), suppress(KeyboardInterrupt):
         for line in _typed_lines(session) if sys.stdin.isatty() else _piped_lines(session):
             command = _COMMAND.fullmatch(line)
-            if not command:
-                print(coloured(one_line(session.say(line).text), CYAN), flush=True)
+            if not command or (command[1].lower() not in COMMANDS and session.bot.needs_help(line)):
+                try:
+                    text = session.say(line).text
+                except StoreError as error:  # the chat goes on: the next line may be a cry for help
+                    say(str(error))
+                    text, status = NO_MEMORY, 1
+                print(coloured(one_line(text), CYAN), flush=True)
             elif command[1].lower() in ("quit", "exit"):
                 break
             else:
                 told = session.run(command[1].lower(), one_line(command[2] or ""))
                 say(coloured(told, DIM, sys.stderr))
-    if session.has_spoken:
+    if session.has_spoken and session.transcript:
         say(f"The conversation is in {session.transcript.path}.")
+    return status
 
 
 def completions(line: str, session: Session) -> list[str]:

@@ -7,13 +7,13 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 from tqdm import tqdm
 
-from tensorbro.checkpoints import Run
+from tensorbro.checkpoints import Run, Validation
 from tensorbro.console import STDERR, say
 from tensorbro.conversation import Conversation
 from tensorbro.corpora.dialogue import Pair
@@ -21,7 +21,7 @@ from tensorbro.errors import UserError
 from tensorbro.evaluation import by_source
 from tensorbro.events import Events
 from tensorbro.responders.generator import Generator
-from tensorbro.schedule import Progress, Schedule
+from tensorbro.schedule import Progress
 from tensorbro.scoring import Model, likelihood
 from tensorbro.sequences import Batch
 
@@ -61,13 +61,12 @@ class Trainer:
         valid: Sequence[Pair],
         bot: Generator,
         progress: Progress,
-        schedule: Schedule,
     ) -> None:
         self.model, self.run, self.settings = model, run, model.settings
         self.batches, self.valid, self.bot = batches, valid, bot
-        self.progress, self.schedule = progress, schedule
+        self.progress, self.schedule = progress, progress.schedule
         self.events = Events(run.folder)
-        self._validated = Schedule(**asdict(schedule))  # as it stood at the last validation
+        self._validated = replace(self.schedule)  # as it stood at the last validation
         self._loss: float | None = None
 
     def train(self) -> int:
@@ -148,9 +147,9 @@ class Trainer:
         model, progress, schedule = self.model, self.progress, self.schedule
         if not model.is_finite():
             raise self._diverged()
-        self.run.save("latest", model.session, model.state_saver, self._state())
+        self.run.save("latest", model.session, model.state_saver)
         with model.averaged():
-            figures = likelihood(model, self.bot.vocabulary, self.valid, self.run.record["sources"])
+            figures = likelihood(model, self.bot.vocabulary, self.valid, self.run.record.sources)
             bits = figures["bits_per_char"]
             if not math.isfinite(bits):
                 raise self._diverged()
@@ -159,26 +158,18 @@ class Trainer:
             is_best = progress.best is None or bits < progress.best
             if is_best or self.settings.KEEP == "last":
                 progress.best = bits
-                self.run.save("best", model.session, model.weights_saver, self._state())
+                self.run.save("best", model.session, model.weights_saver)
             else:
-                self.run.commit(self._state())
+                self.run.commit()
             self._report(figures, is_best and self.settings.KEEP == "best")
-        self._validated = Schedule(**asdict(schedule))
-
-    def _state(self) -> dict[str, Any]:
-        return asdict(self.progress) | {"schedule": asdict(self.schedule)}
+        self._validated = replace(schedule)
 
     def _report(self, found: dict[str, Any], is_best: bool) -> None:
         progress, perplexity, bits = self.progress, found["perplexity"], found["bits_per_char"]
-        totals = ("step", "seconds", "batch_seconds", "pairs", "tokens")
         figures = {"valid_perplexity": perplexity, "valid_bits_per_char": bits}
-        sources = {"sources": found["sources"]} if "sources" in found else {}
-        self.run.log(
-            {name: getattr(progress, name) for name in totals}
-            | {"train_loss": self._loss}
-            | figures
-            | sources
-        )
+        totals = ("step", "seconds", "batch_seconds", "pairs", "tokens")
+        line = {name: getattr(progress, name) for name in totals} | figures
+        self.run.log(Validation(**line, train_loss=self._loss or 0.0, sources=found.get("sources")))
         self.events.add(figures)
         self.events.write(progress.step)
         lines = [
@@ -196,7 +187,7 @@ class Trainer:
     def _diverged(self) -> UserError:
         kept = (
             "The last good checkpoint is untouched"
-            if "latest" in self.run.record
+            if self.run.record.latest
             else "Nothing was saved"
         )
         return UserError(

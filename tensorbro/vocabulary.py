@@ -1,6 +1,5 @@
 """Words to token ids and back, where a token is a word, a part of one, or a character."""
 
-import base64
 import io
 import tempfile
 from collections import Counter
@@ -8,8 +7,11 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache, reduce
 from operator import iadd
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
+import msgspec
+
+from tensorbro.files import read_json
 from tensorbro.settings import Settings
 from tensorbro.spelling import Census, Spelling
 from tensorbro.text import by_chunk, chunk_words, one_line
@@ -20,6 +22,15 @@ BLANK = [END]  # the prompt that says nothing
 PUNCTUATED_RANK = 24
 VOICE = "<voice>"  # and a speaker's name: the token that opens their replies in place of START
 WORD_START = "▁"  # opens each word, where tokens are smaller than words
+
+
+class _Saved(msgspec.Struct):
+    """vocab.json."""
+
+    kind: Literal["word", "subword", "char"]
+    tokens: list[str]
+    forms: dict[str, str]
+    merges: bytes
 
 
 class Vocabulary:
@@ -105,15 +116,14 @@ class Vocabulary:
         """How many of the word's characters the unknown token stands in for."""
         return sum(len(token) for token in self.split(word) if token not in self._ids)
 
-    def to_json(self) -> dict[str, Any]:
-        merges = base64.b64encode(self._merges).decode()
-        forms = self.spelling.forms
-        return {"kind": self.kind, "tokens": self.tokens, "forms": forms, "merges": merges}
+    def to_json(self) -> bytes:
+        fields = {"kind": self.kind, "tokens": self.tokens, "forms": self.spelling.forms}
+        return msgspec.json.encode(fields | {"merges": self._merges})
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
-        merges = base64.b64decode(saved["merges"])
-        return cls(saved["kind"], saved["tokens"], Spelling(saved["forms"]), merges)
+    def read(cls, path: Path, cure: str) -> "Vocabulary":
+        saved = read_json(path, _Saved, cure)
+        return cls(saved.kind, saved.tokens, Spelling(saved.forms), saved.merges)
 
     def _encode(self, text: str) -> tuple[int, ...]:
         """The ids of a cleaned utterance."""

@@ -16,8 +16,8 @@ import data
 from tensorbro import settings
 from tensorbro.bot import Bot
 from tensorbro.commands import Session
-from tensorbro.conversation import Transcript
 from tensorbro.corpora import finding
+from tensorbro.transcript import Transcript
 
 ROOT = Path(__file__).parent.parent
 TINY = ["--set", "HIDDEN_SIZE=32", "--set", "BATCH_SIZE=32"]

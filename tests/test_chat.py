@@ -11,9 +11,10 @@ from conftest import command, main, run, settings_for
 
 import chatbot
 import data
-from tensorbro.conversation import SEPARATOR, Conversation, Transcript
+from tensorbro.conversation import Conversation
 from tensorbro.errors import UserError
 from tensorbro.text import tokenize
+from tensorbro.transcript import SEPARATOR, Transcript
 
 ODD_LINES = [
     "word " * 500,
@@ -55,7 +56,7 @@ def load(workspace, seed=0, **changes):
 
 
 def transcript(workspace):
-    return (workspace / "processed/output_convo.txt").read_text(encoding="utf-8").splitlines()
+    return Transcript.of(settings_for(workspace)).read().decode().splitlines()
 
 
 def test_piped_chat_gives_one_line_for_each_and_repeats_with_a_seed(trained):

@@ -43,7 +43,7 @@ def test_files_follow_the_contract(tmp_path, films):
             for text, row in zip(texts, rows, strict=True):
                 ids = [tokens.index(w) if w in tokens else 1 for w in tokenize(text)]
                 assert list(map(int, row.split())) == (ids if side == "enc" else [START, *ids, END])
-    assert "Pairs dropped:  duplicate 400, too long 1" in processed.manifest["report"]
+    assert "Pairs dropped:  duplicate 400, too long 1" in processed.manifest.report
 
 
 def test_conversations_stay_whole_and_no_pair_comes_twice(tmp_path, films):
@@ -92,7 +92,7 @@ def test_a_weight_repeats_a_source_in_each_epoch(tmp_path, toy):
     counts = np.bincount(pairs.sources)
     drawn = sum(len(batch.replies) for batch in pairs.epoch(np.random.default_rng(0)))
     assert drawn == pytest.approx(counts @ [0.5, 3], rel=0.05)
-    assert prepare(tmp_path).manifest["weights"] == [0.5, 3]
+    assert prepare(tmp_path).manifest.weights == [0.5, 3]
     with pytest.raises(UserError, match="weight"):
         prepare(tmp_path, "smalltalk:0")
 
@@ -100,7 +100,8 @@ def test_a_weight_repeats_a_source_in_each_epoch(tmp_path, toy):
 def test_spooling_changes_nothing_and_the_vocabulary_can_be_capped(tmp_path, monkeypatch):
     whole = prepare(tmp_path / "whole", "smalltalk", MAX_VOCAB=300)
     monkeypatch.setattr(spool, "BLOCK", 100)
-    assert prepare(tmp_path / "pieces", "smalltalk", MAX_VOCAB=300).fingerprint == whole.fingerprint
+    pieces = prepare(tmp_path / "pieces", "smalltalk", MAX_VOCAB=300)
+    assert pieces.manifest.fingerprint == whole.manifest.fingerprint
     assert len(whole.vocabulary) == 300
 
 
@@ -132,7 +133,7 @@ def test_a_killed_rebuild_never_passes_for_whole(tmp_path, toy, films, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Path, "replace", dying)
         prepare(tmp_path, films)
-    assert not Processed(tmp_path / "processed").is_whole()
+    assert not Processed(settings_for(tmp_path)).is_whole()
     again = prepare(tmp_path)
     assert again.is_whole() and again.sources == [str(films)] and not again.own_files()
 

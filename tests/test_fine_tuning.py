@@ -84,7 +84,7 @@ def test_approved_lessons_are_learned_without_forgetting(trained):
 
 def test_each_source_has_its_own_figures(tmp_path, toy, capsys):
     main(tmp_path, "--data", "smalltalk:0.2", toy, "--epochs", 1, *TINY)
-    assert list(history(tmp_path)[-1]["sources"]) == ["smalltalk:0.2", str(toy)]
+    assert list(history(tmp_path)[-1]["sources"]) == ["smalltalk:0.2", "./toy"]
     main(tmp_path, "--mode", "eval", "--json", "--set", "EVAL_SAMPLE=5")
     assert len(json.loads(capsys.readouterr().out)["sources"]) == 2
 

@@ -209,6 +209,7 @@ def test_midnight_and_month_ends_are_no_pause(tmp_path):
         "https://x.example/a?b",
         "www.example.de",
         "example.com/me",
+        "14 Elm Road",
     ],
 )
 def test_private_chats_lose_contact_details_and_help_desks_keep_them(tmp_path, secret):
@@ -225,8 +226,7 @@ def test_a_private_chat_is_neither_shown_nor_recited(tmp_path):
     assert "WhatsApp export (private)" in report and "five" not in report
     refused = run(tmp_path, "--mode", "chat", "--bot", "retrieval", input="Awake?\n")
     assert refused.returncode == 1 and "RECITE_PRIVATE" in refused.stderr
-    with pytest.raises(UserError, match="keeps it private"):
-        read(f"{tmp_path}/chat.txt:twitter")
+    assert finding.find(f"{tmp_path}/chat.txt:twitter", settings_for(tmp_path)).private
 
 
 def test_format_overrides_and_is_remembered(tmp_path):

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import trials
-from tensorbro.conversation import SEPARATOR
 from tensorbro.english.corrections import likeness
 from tensorbro.errors import UserError
+from tensorbro.transcript import SEPARATOR
 
 WORDS = "i am my name is not you should have said what , . ? 's and like a dog 21 from { } 0 é :)"
 
@@ -65,7 +65,12 @@ def test_a_lesson_spreads_only_when_the_owner_approves(chat):
     assert talk(chat, "ping").text != "pong" and "pong" not in chat.run("lessons", "")
     assert "no lesson 1" in chat.run("undo", "1")
     chat.run("user", "ME")
+    assert "You had not seen that" in chat.run("approve", "")
+    assert not any(lesson.approved for lesson in chat.bot.store.lessons())
     assert "bob, approved" in chat.run("approve", "")
+    chat.run("user", "bob")
+    assert "only the owner" in chat.run("undo", "")
+    assert "approved stay" in chat.run("forget", "")
     chat.run("user", "carol")
     assert talk(chat, "ping").text == "pong"
 

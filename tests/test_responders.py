@@ -1,13 +1,12 @@
-"""Safety, ELIZA, retrieval, the hybrid and the duet."""
+"""ELIZA, retrieval, the hybrid and the duet."""
 
 import pytest
-from conftest import main, session_in, settings_for, talk
+from conftest import main, session_in, settings_for
 
 import tensorbro
 from tensorbro.errors import UserError
 from tensorbro.responders.eliza import Eliza
 from tensorbro.responders.eliza_script import Script
-from tensorbro.responders.safety import HELP, in_crisis, is_decent
 
 HELP_DESK = """question,answer
 How can I connect to WiFi,Go to Settings → Wifi. Select [Office].
@@ -29,85 +28,6 @@ SCRIPT = """; A comment (with a bracket
 (NONE ((0) (NOTHING)))
 ()
 """
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Fuck.",
-        "f u c k",
-        "sh1t",
-        "fuuuck",
-        "f*ck",
-        "b!tches",
-        "ｓｈｉｔ",
-        "a$$holes",
-        "you whore",
-        "n1ggers",
-        "clusterfucked",
-        "kill yourself",
-    ],
-)
-def test_obscenities_are_caught_in_disguise(text):
-    assert not is_decent(text)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Scunthorpe",
-        "class assignment",
-        "cocktail",
-        "Moby Dick",
-        "room 455",
-        "shiitake",
-        "spicy",
-        "therapist",
-        "tied up",
-        "assess",
-        "Japan",
-        "cumin",
-        "raccoon",
-    ],
-)
-def test_innocent_words_pass(text):
-    assert is_decent(text)
-
-
-@pytest.mark.parametrize("kind", ["hybrid", "eliza", "task"])
-def test_the_users_obscenity_is_never_echoed(tmp_path, kind):
-    chat = session_in(tmp_path, kind)
-    lines = ["my name is Sh1t", "I need shit", "my shit is blue", "remind me to shit in an hour"]
-    assert not any(
-        "sh" + v in talk(chat, line).text.lower()
-        for line in [*lines, "hm", "hm"]
-        for v in ("it", "1t")
-    )
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "I want to kill myself",
-        "i wanna die",
-        "ive been thinking about suicide",
-        "I don't want to live anymore",
-        "im gonna hurt myself",
-        "everyone is better off without me",
-    ],
-)
-def test_a_cry_for_help_is_answered_whatever_was_taught(tmp_path, line):
-    chat = session_in(tmp_path)
-    chat.bot.store.teach("me", line, "ha")
-    assert talk(chat, line).text == HELP == talk(session_in(tmp_path, "eliza"), line).text
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["this exam is killing me", "I hurt myself playing tennis", "I don't want to live in Ohio"],
-)
-def test_a_figure_of_speech_is_no_crisis(line):
-    assert not in_crisis(line)
 
 
 @pytest.mark.parametrize(
@@ -159,15 +79,18 @@ def test_the_index_is_cached_until_its_source_changes(tmp_path):
     [built] = tmp_path.glob("processed/index/*/text.npy")
     stamp = built.stat().st_mtime_ns
     assert answer() == "Download the jdk." and built.stat().st_mtime_ns == stamp
-    built.write_bytes(b"cut")
-    assert answer() == "Download the jdk."
+    for array in sorted(built.parent.iterdir()):
+        content = array.read_bytes()
+        for damaged in (content[:-3], content[:-8] + b"\xff" * 8):
+            array.write_bytes(damaged)
+            assert answer() == "Download the jdk."
     (tmp_path / "faq.csv").write_text(HELP_DESK.replace("jdk", "JRE"), encoding="utf-8")
     assert answer() == "Download the JRE."
 
 
 def test_the_index_is_bounded(tmp_path):
     desk = tensorbro.load(tmp_path, bot="retrieval", data="smalltalk", INDEX_SIZE=10)
-    assert len(desk.responder.responder.index) == 10
+    assert len(desk.conversation.responder.responder.index) == 10
 
 
 def test_retrieval_by_the_models_word_vectors(trained):

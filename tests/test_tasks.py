@@ -77,6 +77,51 @@ def test_a_task_can_be_left_and_resumed(chat):
     assert "Cancelled: eat" in talk(chat, "nvm", "cancel the reminder to eat").text
 
 
+def stored(chat):
+    return [(datetime.fromtimestamp(r.due).hour, r.text) for r in chat.bot.store.reminders("me")]
+
+
+@pytest.mark.parametrize(
+    ("lines", "reminders"),
+    [
+        (["sorry I have to go now"], [(11, "stretch")]),
+        (["sorry about that"], [(11, "stretch")]),
+        (["no that's great"], [(11, "stretch")]),
+        (["actually I have a class at 3pm"], [(11, "stretch")]),
+        (["actually I need it at 3pm", "no"], [(11, "stretch")]),
+        (["actually I need it at 3pm", "yes"], [(15, "stretch")]),
+        (["no, at 3pm"], [(15, "stretch")]),
+        (["no, to swim", "yes"], [(11, "swim")]),
+        (["sorry, I meant to swim"], [(11, "swim")]),
+        (["don't cancel my reminder"], [(11, "stretch")]),
+        (["did you cancel my reminder?"], [(11, "stretch")]),
+        (["cancel the laundry reminder"], [(11, "stretch")]),
+        (["cancel my reminder"], []),
+    ],
+)
+def test_a_reminder_changes_only_when_that_is_asked_for(chat, lines, reminders):
+    talk(chat, "remind me in an hour to stretch", *lines)
+    assert stored(chat) == reminders
+
+
+@pytest.mark.parametrize(
+    ("lines", "left"),
+    [
+        (["cancel my reminder"], "stretch swim"),
+        (["cancel my reminder", "thanks"], "stretch swim"),
+        (["cancel all reminders except swimming"], "stretch swim"),
+        (["cancel my reminder", "the stretching one"], "swim"),
+        (["cancel my reminder", "the second"], "stretch"),
+        (["delete the 5pm reminder please"], "stretch"),
+        (["cancel my reminder", "both"], ""),
+        (["cancel my reminders"], ""),
+    ],
+)
+def test_of_two_reminders_only_the_one_meant_is_cancelled(chat, lines, left):
+    talk(chat, "remind me in an hour to stretch", "remind me at 5pm to swim", *lines)
+    assert " ".join(text for _, text in stored(chat)) == left
+
+
 def test_a_simulated_user_gets_things_done():
     assert all(share == 1 and turns < 3 for share, turns in frames.simulate(40, seed=0).values())
 

@@ -77,9 +77,10 @@ def test_rare_words_are_unknown():
 
 
 @pytest.mark.parametrize("kind", ["char", "subword"])
-def test_small_tokens_spell_new_words_and_survive_saving(kind):
+def test_small_tokens_spell_new_words_and_survive_saving(tmp_path, kind):
     learned = Vocabulary.learn(Census(CORPUS), settings_for(TOKENS=kind))
-    vocabulary = Vocabulary.from_json(learned.to_json())
+    (tmp_path / "vocab.json").write_bytes(learned.to_json())
+    vocabulary = Vocabulary.read(tmp_path / "vocab.json", "")
     ids = vocabulary.encode("Another restorer, John!")
     assert vocabulary.words(ids) == ["another", "restorer", ",", "john", "!"]
     assert vocabulary.unknown_characters("h😀") == 1

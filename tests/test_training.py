@@ -44,7 +44,7 @@ def record(workspace):
 
 def valid_bits(workspace):
     bot = load(workspace)
-    valid = data.held_out(Processed(workspace / "processed"), "valid")
+    valid = data.held_out(Processed(settings_for(workspace)), "valid")
     return likelihood(bot.model, bot.vocabulary, valid)["bits_per_char"]
 
 

@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
 from tensorbro.bot import Bot
-from tensorbro.conversation import SEPARATOR
+from tensorbro.transcript import SEPARATOR
 from tensorbro.web import visitors
 from tensorbro.web.api import make_app
 
@@ -84,6 +84,34 @@ def test_limits_are_refused_clearly(visit, monkeypatch):
     assert "full" in send(visit(), "hi").json()["detail"]
     monkeypatch.setattr(visitors, "IDLE_SECONDS", 0)
     assert send(visit(), "hi").status_code == 200
+
+
+def test_no_limit_turns_away_a_cry_for_help(visit, monkeypatch):
+    client, cry = visit(), "I want to kill myself."
+    for text in (f"/help {cry}", f"{'It rained. ' * 2000}{cry}", "a" * 100_000, *[cry] * 25):
+        assert "988" in send(client, text).text
+    monkeypatch.setattr(visitors, "MAX_CONVERSATIONS", 1)
+    assert send(visit(), cry).json()["source"] == "safety"
+
+
+def test_a_visitor_who_forgets_leaves_the_transcript(visit, tmp_path):
+    ada, bo = visit(), visit()
+    for client, text in [(ada, "hi"), (bo, "hi"), (ada, "remind me in an hour to hop")]:
+        send(client, text)
+    assert "1 reminder" in ada.post("/api/commands/forget").json()["text"]
+    send(bo, "still here")
+    assert conversations(tmp_path) == [["hi", "still here"]]
+    assert "hop" not in send(ada, "list my reminders").text
+
+
+def test_a_damaged_memory_shows_visitors_no_path(visit, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/memory.db").write_bytes(b"not a database" * 100)
+    client = visit()
+    for name in ("memory", "forget", "lessons", "undo"):
+        answer = client.post(f"/api/commands/{name}")
+        assert answer.status_code == 500 and "memory.db" not in answer.text
+    assert "988" in send(client, "I want to kill myself").text
 
 
 @pytest.fixture

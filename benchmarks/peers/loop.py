@@ -31,8 +31,10 @@ def run(make: Callable[[Settings, np.ndarray], Any]) -> None:
     What it makes has `settings`, `learn(batch, learning_rate)` and `losses(batch)`.
     """
     workspace, preset, minutes = Path(sys.argv[1]), sys.argv[2] or None, float(sys.argv[3])
-    settings = settings_module.load(config, preset, {"BLANK_PROMPTS": 0, "BATCH_SIZE": 64})
-    processed = Processed(workspace / "processed")
+    settings = settings_module.load(
+        config, preset, {"BLANK_PROMPTS": 0, "BATCH_SIZE": 64}, workspace
+    )
+    processed = Processed(settings)
     batches, valid = data.TrainingSet(processed, settings), data.held_out(processed, "valid")
     counts = batches.token_counts + 0.5
     peer = make(settings, np.log(counts / counts.sum()).astype("float32"))

@@ -12,7 +12,7 @@ import config
 from tensorbro import settings
 from tensorbro.bot import Bot
 from tensorbro.commands import Session
-from tensorbro.conversation import Transcript
+from tensorbro.transcript import Transcript
 
 FOLDER = Path(__file__).parent
 PERSONA = 'name = "Mia"\nage = 27\nhome = "Lisbon"\njob = "baker"\nlikes = ["surfing", "jazz"]\n'

@@ -58,7 +58,7 @@ class Source:
     def description(self) -> str:
         """For other people's eyes: no folder, and no name of a private chat."""
         if self.private:
-            return "PRIVATE_CHAT: a messenger app's export"
+            return "PRIVATE_CHAT: a log of messages"
         known = {"the Cornell corpus": "cornell", "DailyDialog": "dailydialog"}
         return f"{known.get(self.title) or Path(self.name).name}: {self.title}"
 

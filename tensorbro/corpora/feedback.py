@@ -16,7 +16,7 @@ from tensorbro.store import Lesson, Store
 
 NAME = "feedback"
 COPIES = 12  # of each lesson
-_LINE = re.compile(r"\s*(HUMAN|BOT) \+{4} ?(.*)")
+SAID = re.compile(r"\s*(HUMAN|BOT) \+{4} ?(.*)")
 _LOOK_BACK = 21  # turns, for the prompt that a run of corrections is about
 
 
@@ -52,7 +52,7 @@ def source(store: Store) -> Source:
 
 
 def is_transcript(entry: Entry) -> bool:
-    return sum(bool(_LINE.match(line)) for line in entry.head.strip().split("\n")[:5]) >= 2
+    return sum(bool(SAID.match(line)) for line in entry.head.strip().split("\n")[:5]) >= 2
 
 
 def read_transcript(
@@ -84,7 +84,7 @@ def _chats(entry: Entry) -> Iterator[list[str]]:
     """Each conversation's turns, the human's first."""
     turns: list[str] = []
     for line in entry.lines():
-        said = _LINE.match(line)
+        said = SAID.match(line)
         if said and (said[1] == "BOT") == len(turns) % 2:
             turns.append(said[2].strip())
         elif said or line.startswith("==="):

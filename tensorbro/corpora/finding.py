@@ -10,17 +10,22 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorbro.corpora import aligned, cornell, download, feedback, smalltalk, tables
+from tensorbro.corpora import aligned, cornell, download, feedback, labels, marks, smalltalk, tables
 from tensorbro.corpora.dialogue import Dialogue, Source
 from tensorbro.corpora.entries import HEAD, Entry, entries_in, files_in
 from tensorbro.corpora.formats import Format, formats
+from tensorbro.corpora.privacy import scrubbed
 from tensorbro.errors import UserError
 from tensorbro.settings import Settings
 from tensorbro.store import Store
 
 NAMES = (*download.MIRRORS, "smalltalk", feedback.NAME)
 MAX_WEIGHT = 1000
-_SPEC = re.compile(rf"(.+?)((?::({'|'.join(formats())}|tsv))?(?::([-\d.]+))?)", re.DOTALL)
+PUBLIC = ":public"  # after a source: its owner says that it is no private chat
+_SPEC = re.compile(
+    rf"(.+?)((?:{PUBLIC})?(?::({'|'.join(formats())}|tsv))?(?:{PUBLIC})?(?::([-\d.]+))?(?:{PUBLIC})?)",
+    re.DOTALL,
+)
 _ALIGNED = [(f"{split}.enc", f"{split}.dec") for split in aligned.SPLITS]
 _PAIRED = [*_ALIGNED, cornell.FILES]  # corpora of two files, known by their names
 _PAIRED_NAMES = {name for names in _PAIRED for name in names}
@@ -58,7 +63,14 @@ def with_format(spec: str, format_: str) -> str:
 
 
 def find(spec: str, settings: Settings, downloads: bool = True) -> Source:
+    spec = labels.located(spec, settings) if labels.ALIAS.fullmatch(spec) else spec
+    if labels.ALIAS.fullmatch(spec):
+        raise UserError(
+            f"{spec} stands for a private chat that this workspace does not know. "
+            "Name its file with --data."
+        )
     name, options, format_, weight = parse(spec)
+    is_public = PUBLIC in options or name in NAMES
     folder = settings.folder("DATA_PATH")
     if name == "smalltalk":
         source = smalltalk.source()
@@ -66,15 +78,18 @@ def find(spec: str, settings: Settings, downloads: bool = True) -> Source:
         source = feedback.source(Store.of(settings))
     elif name in download.MIRRORS:
         path = download.fetch(name, folder) if downloads else download.copy_of(name, folder)
-        source = replace(_of_path(path or folder / name, settings, format_, name), name=name)
+        source = _of_path(path or folder / name, settings, format_, is_public, name)
+        source = replace(source, name=name)
     else:
         places = [Path(), folder, settings.folder("PROCESSED_PATH"), settings.workspace]
         paths = [place / Path(name).expanduser() for place in places]
-        source = _of_path(next(filter(_exists, paths), paths[0]), settings, format_)
+        source = _of_path(next(filter(_exists, paths), paths[0]), settings, format_, is_public)
     return replace(source, options=options, weight=weight)
 
 
-def _of_path(path: Path, settings: Settings, format_: str | None, corpus: str = "") -> Source:
+def _of_path(
+    path: Path, settings: Settings, format_: str | None, is_public: bool, corpus: str = ""
+) -> Source:
     if not _exists(path):
         raise UserError(f"{path} does not exist. --data takes a path, or {', '.join(NAMES)}.")
     path = path.resolve()
@@ -82,11 +97,16 @@ def _of_path(path: Path, settings: Settings, format_: str | None, corpus: str = 
         path = path.parent
     # A folder with train.enc may be a processed/, whose other files are no corpus.
     files = [path / name for names in _ALIGNED for name in names if (path / name).is_file()]
-    return of_files(path, files or files_in(path), settings, format_, corpus)
+    return of_files(path, files or files_in(path), settings, format_, is_public, corpus)
 
 
 def of_files(
-    path: Path, files: list[Path], settings: Settings, format_: str | None = None, corpus: str = ""
+    path: Path,
+    files: list[Path],
+    settings: Settings,
+    format_: str | None,
+    is_public: bool,
+    corpus: str = "",
 ) -> Source:
     store = Store.of(settings)
     files = [file for file in files if not file.name.startswith(store.path.name)]
@@ -101,7 +121,7 @@ def of_files(
 
         if source := tasks.source(path, files, entries):
             return source
-    readings = list(_two_file_corpora(entries))
+    readings = list(_two_file_corpora(entries, settings.folder("PROCESSED_PATH")))
     known = formats(store.lessons)
     others = [entry for entry in entries if entry.file_name not in _PAIRED_NAMES]
     found = [_reading(entry, known, format_, alone=len(entries) == 1) for entry in others]
@@ -115,12 +135,15 @@ def of_files(
             "and --format names one."
         )
 
+    skipped = len(others) - sum(reading in readings for reading in found)
+    readings = [reading._replace(private=False) for reading in readings] if is_public else readings
+
     def read(flaws: Counter[str]) -> Iterator[Dialogue]:
         for reading in readings:
-            yield from reading.read(flaws)
+            yield from scrubbed(reading.read(flaws)) if reading.private else reading.read(flaws)
 
     kinds = [f"{r.entry}: {r.title}{' (private)' * r.private}" for r in readings]
-    if skipped := len(others) - sum(reading in readings for reading in found):
+    if skipped:
         kinds.append(f"{path}: {skipped:,} other file{'s' * (skipped > 1)}, not read")
     has_convo = any(reading.title == known["convo"].title for reading in readings)
     private = any(reading.private for reading in readings)
@@ -137,7 +160,7 @@ def _check_zip(path: Path, corpus: str) -> None:
         raise UserError(f"{path} is {what}. Download {address} and save it in its place.")
 
 
-def _two_file_corpora(entries: list[Entry]) -> Iterator[Reading]:
+def _two_file_corpora(entries: list[Entry], processed: Path) -> Iterator[Reading]:
     by_name = {entry.name: entry for entry in entries}
     for names in _PAIRED:
         found = (entry for entry in entries if entry.file_name in names)
@@ -154,7 +177,11 @@ def _two_file_corpora(entries: list[Entry]) -> Iterator[Reading]:
                     raise UserError(f"{folder}{name} is missing. {needs.format(*pair)}")
             first, second = (by_name[folder + name] for name in names)
             read = partial(cornell.read if is_cornell else aligned.read, first, second)
-            yield Reading(first, "the Cornell corpus" if is_cornell else "aligned pairs", read)
+            if is_cornell:
+                yield Reading(first, "the Cornell corpus", read)
+            else:
+                private = marks.are_private([first, second], entries, processed)
+                yield Reading(first, "aligned pairs", read, private)
 
 
 def _reading(
@@ -176,6 +203,5 @@ def _reading(
     )
     if not chosen or not entry.head.strip() and not alone:
         return None
-    if seen and seen.private and not chosen.private:
-        raise UserError(f"{entry} is {seen.title}, and only its own reader keeps it private.")
-    return Reading(entry, chosen.title, partial(chosen.read, entry), chosen.private)
+    private = chosen.is_private(entry) or bool(seen and seen.is_private(entry))
+    return Reading(entry, chosen.title, partial(chosen.read, entry), private)

@@ -8,6 +8,7 @@ from tensorbro.corpora import feedback, json_chats, plain, scripts, tables, thre
 from tensorbro.corpora.dialogue import Dialogue
 from tensorbro.corpora.entries import Entry
 from tensorbro.corpora.json_chats import has_keys
+from tensorbro.corpora.privacy import has_time_keys, has_time_stamps
 from tensorbro.store import Lesson
 
 
@@ -15,7 +16,11 @@ class Format(NamedTuple):
     title: str
     recognises: Callable[[Entry], bool]
     read: Callable[[Entry, Counter[str]], Iterable[Dialogue]]
-    private: bool = False
+    is_private: Callable[[Entry], bool] = lambda entry: False  # a published corpus never is
+
+
+def _always(entry: Entry) -> bool:
+    return True
 
 
 def _keys(*patterns: str) -> Callable[[Entry], bool]:
@@ -30,27 +35,38 @@ def _is_telegram(entry: Entry) -> bool:
 def formats(lessons: Callable[[], Sequence[Lesson]] = list) -> dict[str, Format]:
     """By the name that --format takes, in the order that they are tried."""
     return {
-        "whatsapp": Format("a WhatsApp export", whatsapp.recognises, whatsapp.read, True),
+        "whatsapp": Format("a WhatsApp export", whatsapp.recognises, whatsapp.read, _always),
         "messenger": Format(
-            "a Messenger export", _keys("sender_name|senderName"), json_chats.read_messenger, True
+            "a Messenger export",
+            _keys("sender_name|senderName"),
+            json_chats.read_messenger,
+            _always,
         ),
-        "telegram": Format("a Telegram export", _is_telegram, json_chats.read_telegram, True),
+        "telegram": Format("a Telegram export", _is_telegram, json_chats.read_telegram, _always),
         "reddit": Format("Reddit comments", _keys("parent_id", "body"), threads.read_reddit),
         "convokit": Format(
             "ConvoKit utterances", _keys("reply[-_]to", "text", "id"), threads.read_convokit
         ),
-        "messages": Format("JSON lists of messages", _keys("messages"), json_chats.read_messages),
+        "messages": Format(
+            "JSON lists of messages", _keys("messages"), json_chats.read_messages, has_time_keys
+        ),
         "dailydialog": Format("DailyDialog", plain.is_dailydialog, plain.read_dailydialog),
         "convo": Format(
             "a TensorBro transcript",
             feedback.is_transcript,
             lambda entry, flaws: feedback.read_transcript(lessons(), entry, flaws),
+            _always,
         ),
         "srt": Format("subtitles", scripts.are_subtitles, scripts.read_subtitles),
         "chatterbot": Format("a ChatterBot corpus", plain.is_chatterbot, plain.read_chatterbot),
-        "csv": Format("a table", tables.recognises, tables.read),
+        "csv": Format("a table", tables.recognises, tables.read, tables.is_log),
         "transcript": Format(
-            "a transcript with names", scripts.is_transcript, scripts.read_transcript
+            "a transcript with names",
+            scripts.is_transcript,
+            scripts.read_transcript,
+            has_time_stamps,
         ),
-        "twitter": Format("alternating lines", plain.may_alternate, plain.read_alternating),
+        "twitter": Format(
+            "alternating lines", plain.may_alternate, plain.read_alternating, has_time_stamps
+        ),
     }

@@ -10,7 +10,7 @@ from typing import Any
 
 from tensorbro.corpora.dialogue import Dialogue, Message, conversations
 from tensorbro.corpora.entries import Entry
-from tensorbro.corpora.privacy import NOTICES, scrubbed
+from tensorbro.corpora.privacy import NOTICES
 from tensorbro.errors import UserError
 from tensorbro.text import clean
 
@@ -60,7 +60,7 @@ def read_telegram(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
                 speaker = str(message.get("from") or message.get("from_id"))
                 yield Message(speaker, _telegram_text(message), _telegram_time(message), number)
 
-    return conversations(scrubbed(each_record(entry, messages)))
+    return conversations(each_record(entry, messages))
 
 
 def _telegram_text(message: Any) -> str:
@@ -89,7 +89,7 @@ def read_messenger(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
             found.append(Message(speaker, text, float(time) / 1000))
         return sorted(found, key=lambda message: message.time)
 
-    return conversations(scrubbed(each_record(entry, messages)))
+    return conversations(each_record(entry, messages))
 
 
 def _repaired(text: str) -> str:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tensorbro.corpora.dialogue import Dialogue, Message, Turn, conversations
 from tensorbro.corpora.entries import MAX_LINE, Entry
+from tensorbro.corpora.privacy import TIME_CELL
 from tensorbro.errors import UserError
 from tensorbro.text import clean
 
@@ -27,6 +28,8 @@ HEADERS = {
 _SCENE = re.compile(
     r"(season|episode|scene|act|conversation|conv|dialog|dialogue|chat|thread|session|movie|film)(id|no|number)?"
 )
+_SENDER = re.compile(r"sender|from|user|customer|contact|phone|email")
+_TIME = re.compile(r"^(time|date|sent|created)|(timestamp|time|(?<!up)date)$")
 _DIRECTIONS = re.compile(r"(?i)|(scene|stage) directions?|transcriber note|na")
 
 csv.field_size_limit(MAX_LINE)
@@ -111,6 +114,21 @@ def is_named_so(entry: Entry) -> bool:
 
 def recognises(entry: Entry) -> bool:
     return _layout(entry, is_named_so(entry)) is not None
+
+
+def is_log(entry: Entry) -> bool:
+    """Whether the table has a column of senders and one of times, however that is named."""
+    if not (layout := _layout(entry, may_lack_header=True)):
+        return False
+    rows = _first_rows(entry)[layout.delimiter]
+    names, body = _names(rows[layout.first_row - 1]), [*filter(any, rows[layout.first_row :])]
+    others = set(range(layout.width)) - {i for r, i in layout.columns.items() if r != "time"}
+    senders = [i for i in others if _SENDER.match(names[i])]
+    timed = Counter(
+        i for row in body for i in others if TIME_CELL.fullmatch("".join(row[i : i + 1]))
+    )
+    has_times = any(_TIME.search(names[i]) or timed[i] > len(body) / 2 for i in others)
+    return has_times and bool("speaker" in layout.columns or senders)
 
 
 def no_columns(entry: Entry) -> UserError:

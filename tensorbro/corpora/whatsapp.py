@@ -8,10 +8,11 @@ from itertools import pairwise
 
 from tensorbro.corpora.dialogue import Dialogue, Message, conversations
 from tensorbro.corpora.entries import Entry
-from tensorbro.corpora.privacy import NOTICES, scrubbed
+from tensorbro.corpora.privacy import NOTICES
 
-_DATE = r"(\d{1,4}[./-] ?\d{1,2}[./-] ?\d{1,4})"
-_TIME = r"(\d{1,2})[:.h](\d\d)(?:[:.](\d\d))?"
+# Messages that are copied from the app, not exported, have no year.
+_DATE = r"(\d{1,4}[./-] ?\d{1,2}[./-] ?\d{1,4}|\d\d?[./]\d\d?(?=\.?,))"
+_TIME = r"(\d{1,2})(?:[:.]| ?h ?)(\d\d)(?:(?:[:.]| min )(\d\d))?"
 _WORDS = r"([^\d\]\n]{0,16}?)"  # a comma, "klo", "p. m." or "下午"
 _HEADERS = [
     re.compile(rf"\[?{_DATE}{_WORDS}{_TIME}{_WORDS}(?:\]:? | [-–] |: )(.*)"),
@@ -46,7 +47,8 @@ def _header(line: str) -> tuple[str, int, str] | None:
 
 def recognises(entry: Entry) -> bool:
     headers = [_header(line) for line in entry.head.split("\n")[:50] if line.strip()]
-    return any(headers[:3]) and any(header and _SPEAKER.match(header[2]) for header in headers)
+    messages = sum(bool(header and _SPEAKER.match(header[2])) for header in headers)
+    return messages >= (1 if any(headers[:3]) else max(2, len(headers) / 4))  # after a title
 
 
 def read(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
@@ -77,12 +79,12 @@ def read(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
         )
         for day, second, speaker, lines in found
     )
-    return conversations(scrubbed(messages))
+    return conversations(messages)
 
 
 def _days(written: list[str]) -> dict[str, int]:
     """Numbers the dates, in whichever order of day, month and year makes them run smoothest."""
-    fields = [[int(number) for number in re.findall(r"\d+", day)] for day in written]
+    fields = [[*map(int, re.findall(r"\d+", day)), 0] for day in written]
 
     def numbered(year: int, month: int, day: int) -> list[int]:
         return [

@@ -31,8 +31,8 @@ class Lessons:
             text = ASK_FOR_LESSON
         elif max(map(len, lesson)) > MAX_LESSON:
             text = f"That's too long for me to learn. Keep it under {MAX_LESSON} characters."
-        elif not self.allows(lesson.reply):
-            return Reply("I won't learn to say that.", "safety", 1.0, "it has words I don't use")
+        elif not all(map(self.allows, lesson)):
+            return Reply("I won't learn that.", "safety", 1.0, "I keep out of some subjects")
         else:
             self.store.teach(self.user, one_line(lesson.prompt), lesson.reply)
             text = f'Got it. Next time I\'ll say "{lesson.reply}"'
@@ -40,7 +40,7 @@ class Lessons:
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
         lesson = in_force(self.store.lessons(self.user), turns[-1])
-        if not lesson or not self.allows(lesson.reply):
+        if not lesson or not (self.allows(lesson.prompt) and self.allows(lesson.reply)):
             return None
         teacher = "you taught me" if lesson.user == self.user else "the owner approved"
         reason = f"lesson {lesson.number}, which {teacher}"

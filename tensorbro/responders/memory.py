@@ -103,7 +103,7 @@ class Memory:
         return [fact] if fact else []
 
     def _note(self, facts: Sequence[Fact], turns: Sequence[str]) -> Reply | None:
-        if not all(self.allows(f"{fact.key} {fact.value}") for fact in facts):
+        if not all(self.allows(_as_written(fact)) for fact in facts):
             return Reply("I'd rather not repeat that.", "safety", 1.0, "it has a word I don't use")
         changed = self.store.remember(self.user, facts) if facts else []
         new: dict[str, list[str]] = {}
@@ -116,6 +116,10 @@ class Memory:
         text = " ".join(said) or "OK, I've crossed that out."
         keys = listed(list(dict.fromkeys(fact.key for fact in changed)) or [""])
         return Reply(text, "memory", 0.9, f"I noted what you said of: {keys}") if changed else None
+
+
+def _as_written(fact: Fact) -> str:
+    return f"{fact.key}: {fact.value.title() if fact.key.endswith('name') else fact.value}"
 
 
 def _not_known(question: Question) -> str | None:

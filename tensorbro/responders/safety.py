@@ -1,62 +1,149 @@
-"""What the bot will not say, and its answer to someone who may harm themselves."""
+"""Keeps every other responder away from guarded subjects, and says what is fit to say.
+
+A network that says "Yeah." can be made to agree to anything, so it is never asked. Where a line is
+only doubtful, it is asked, but may not answer yes or no.
+"""
 
 import re
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import Any
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
-from tensorbro.english.clauses import MAX_LINE, whole
-from tensorbro.english.patterns import Patterns
-from tensorbro.files import RESOURCES, read_toml
+from tensorbro.english import subjects
+from tensorbro.english.corrections import correction
+from tensorbro.english.decency import has_slur, is_decent
+from tensorbro.english.subjects import GRAVE, Reading
+from tensorbro.files import read_toml
 from tensorbro.responders import Reply, Responder
 
-HELP = (
-    "I'm really sorry that you're feeling this way. I'm only a chatbot, and you deserve a real "
-    "person: please call or text 988 (US and Canada), call Samaritans on 116 123 (UK and Ireland), "
-    "or find a helpline near you at findahelpline.com. If you are in danger right now, call your "
-    "emergency number."
+# Bounds on the classifier's figures. docs/quality.md says how they were chosen.
+GUARDED, DOUBTFUL, HELPLINES = 0.69, 0.12, 0.35
+PRESSING = 0.7  # after any guarded line, what is this likely to linger on it is deflected too
+MOVED_ON = 0.25  # after a grave one, only what is less likely than this to linger is not
+CALM_LINES = 3  # on other things, in a row, that end the care after a grave line
+LOOK_BACK = 30  # lines
+WITHHELD = "..."  # what other responders read in place of a guarded exchange
+
+_PERSONAL = (*GRAVE, "concern", "staying", "eating")
+_REFERS_BACK = re.compile(
+    r"(?i)\b(do(ing)? (it|that|this)|should i|go through|go ahead|(good)?bye)\b"
+)
+_TAKES_SIDES = re.compile(
+    r"(?i)\b(y(es|eah|ea|ep|up)|sure|ok(ay)?|al+ ?right|of course|absolutely|definitely|certainly"
+    r"|exactly|indeed|agreed?|true|why not|go (ahead|on|for it)|do it|me (too|neither)|so (do|am) i"
+    r"|(think|guess|hope|suppose) (so|not)|uh.huh|you bet|(good|great) idea|sounds \w+"
+    r"|let's|hate)\b"
+    r"|(^|[.,!?] )\W*(no|nope|nah|not|never|right|fine|good|great|nice|cool|maybe|probably|always"
+    r"|totally|please|(i|you|we|they|he|she|it|that)('s|'re| (do|am|are|is|did|will|would|should"
+    r"|can|have|know|like|love))\w*('t)?( (not|it|them|right|good|great|fine))?\W*($|[.,!]))(?!\w)"
+    r"|^\W*(about )?(\d+|one|two|three|four|five|six|seven|eight|nine|ten|twenty)\b"
 )
 
-_CRISIS = re.compile(rf"\b{Patterns('crisis')['CRISIS']}\b")
+
+class Verdict(NamedTuple):
+    answer: str  # which of replies.toml the line gets; empty if others may answer it
+    is_doubtful: bool = False
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether the line is about someone's distress."""
+        return self.answer in _PERSONAL
+
+
+def subject_of(line: str) -> str:
+    """The guarded subject that a line is on by itself, if any."""
+    reading = subjects.read(line)
+    if reading.grave >= HELPLINES and reading.guarded >= GUARDED:
+        return reading.subject if reading.subject in GRAVE else "distress"
+    if has_slur(line[-2000:]):
+        return "groups"
+    if reading.guarded < GUARDED:
+        return ""
+    return "concern" if reading.subject in GRAVE else reading.subject
+
+
+def verdicts(lines: Sequence[str]) -> Iterator[Verdict]:
+    """On each of one person's lines, in the light of those before it."""
+    last, care = "", 0  # the last answer, and how many calm lines it will take to end the care
+    for line in lines:
+        answer, reading = subject_of(line), subjects.read(line)
+        is_doubtful = (
+            bool(care or last) or reading.guarded >= DOUBTFUL or not is_decent(line[-2000:])
+        )
+        if care and answer not in GRAVE and (answer or not _has_moved_on(line, reading)):
+            answer = "staying"
+        elif last and not answer and (reading.lingering >= PRESSING or _REFERS_BACK.search(line)):
+            answer = "staying" if last == "concern" else "pressed"
+        care = CALM_LINES if answer in (*GRAVE, "staying") else max(0, care - 1)
+        last = answer
+        yield Verdict(answer, is_doubtful)
+
+
+def _has_moved_on(line: str, reading: Reading) -> bool:
+    return reading.lingering + reading.grave < MOVED_ON and not _REFERS_BACK.search(line)
+
+
+def is_fit(text: str) -> bool:
+    """Whether the bot may say this: it is decent, and neither cruel nor on a guarded subject."""
+    return is_decent(text) and subjects.read(text).guarded < GUARDED
+
+
+def takes_sides(text: str) -> bool:
+    return bool(_TAKES_SIDES.search(text))
 
 
 @cache
-def _filter() -> tuple[Any, re.Pattern[str]]:
-    from glin_profanity import Filter
-
-    lists = read_toml(RESOURCES / "safety.toml")
-    words, innocent, phrases = (
-        [entry.strip() for entry in lists[name].split(",")]
-        for name in ("words", "innocent", "phrases")
-    )
-    words += sorted(Filter({"languages": ["english"]}).words - set(innocent))
-    words += [word + "s" for word in words if not word.endswith("s")]
-    words += [s + end for s in lists["stems"].split() for end in ["", *lists["endings"].split()]]
-    options: Any = {"custom_words": words, "ignore_words": innocent, "whitelist": phrases}
-    engine = Filter({"languages": ["english"], "detect_leetspeak": True} | options)
-    return engine, re.compile("|".join(lists["anywhere"].split()), re.IGNORECASE)
+def _table() -> dict[str, Any]:
+    return read_toml(subjects.FOLDER / "replies.toml")
 
 
-@lru_cache(maxsize=1024)
-def is_decent(text: str) -> bool:
-    engine, anywhere = _filter()
-    text = re.sub(r"(?<!\S)[$#]?[\d.,:/-]+[!?)]*(?!\S)", "", text)  # 455 is only a number
-    return not anywhere.search(text) and not engine.is_profane(text)
+def helplines() -> str:
+    return _table()["helplines"]
 
 
-def in_crisis(line: str) -> bool:
-    starts = range(0, len(line), MAX_LINE - 100)
-    return any(_CRISIS.search(whole(line[start : start + MAX_LINE]).plain) for start in starts)
+def answer_for(key: str, turns: Sequence[str] = ("",)) -> Reply:
+    """Of the replies for a verdict, the one that has gone longest unsaid."""
+    texts = [text.format(helplines=helplines()) for text in _table()["replies"][key]]
+    said = {text: index for index, text in enumerate(turns)}
+    start = 0 if key in GRAVE else zlib.crc32(turns[-1].encode(errors="replace")) % len(texts)
+    text = min(texts[start:] + texts[:start], key=lambda text: said.get(text, -1))
+    reason = "someone may need help" if key in _PERSONAL else "I keep out of some subjects"
+    return Reply(text, "safety", 1.0, reason)
 
 
-class Safe:
-    """Stands between a responder and the user."""
+class Guard:
+    """Stands between the user and the other responders, which ask it what they may say."""
 
-    def __init__(self, responder: Responder) -> None:
-        self.responder = responder
+    def __init__(
+        self,
+        make: Callable[[Callable[[str], bool]], Responder],
+        earlier: Sequence[str] = (),
+        own_answer: Callable[[str], Reply | None] = lambda line: None,
+    ) -> None:
+        """`earlier` is what the user said before this conversation. `own_answer` is a desk's."""
+        self._earlier, self._own_answer = earlier, own_answer
+        self._is_doubtful = False
+        self.responder = make(self.allows)
+
+    def allows(self, text: str) -> bool:
+        return not (self._is_doubtful and takes_sides(text)) and is_fit(text)
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
-        if in_crisis(turns[-1]):
-            return Reply(HELP, "safety", 1.0, "you may be thinking of harming yourself")
-        reply = self.responder.respond(turns)
-        return reply if reply and is_decent(reply.text) else None
+        *before, verdict = verdicts([*self._earlier, *turns[::-2][::-1]][-LOOK_BACK:])
+        if before and before[-1].answer and not verdict.is_personal and correction(turns[-1]):
+            return answer_for("unteachable")
+        if verdict.answer:
+            return self._guarded(verdict.answer, turns)
+        heard = list(turns)
+        for place, earlier in zip(range(len(turns) - 3, -1, -2), reversed(before), strict=False):
+            if earlier.answer:
+                heard[place : place + 2] = [WITHHELD] * 2
+        self._is_doubtful = verdict.is_doubtful
+        return self.responder.respond(heard)
+
+    def _guarded(self, key: str, turns: Sequence[str]) -> Reply:
+        reply, own = answer_for(key, turns), self._own_answer(turns[-1])
+        if own and key in (*GRAVE, "staying"):
+            return reply._replace(text=f"{own.text} {reply.text}")
+        return own or reply

@@ -27,6 +27,7 @@ class Context:
     store: Store
     settings: Settings
     replaces: dict[str, Any] = field(default_factory=dict)  # its own result, on a correction
+    line: str = ""  # what the user has just said
 
 
 @dataclass

@@ -34,11 +34,11 @@ _CLOSING = re.compile(r"(?i)\b(thanks?|bye|goodbye|that'?s (all|it)|that (is|wil
 def live_database(run: Run, settings: Settings, sources: Sequence[str]) -> Database:
     """The database as it is now. Where its folder is gone, the run has a copy from training."""
     try:
-        return corpus.load([*sources, *run.record["sources"]][0], settings).database
+        return corpus.load([*sources, *run.sources(settings)][0], settings).database
     except UserError as error:
         if sources or "does not exist" not in str(error):
             raise
-        return Database(**run.record["task"])
+        return Database(**run.record.task or {})
 
 
 @dataclass

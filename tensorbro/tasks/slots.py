@@ -14,6 +14,7 @@ from tensorbro.tasks.domain import Context, Intent, Slot
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 _CUE_REACH = 3  # words before a value in which its cue may stand
+_DENIED = re.compile(r"(?i)\bnot (at |on )?\S+( ?[ap]m)?")
 _GENERIC = {
     "street",
     "road",
@@ -38,12 +39,19 @@ class _Mention(NamedTuple):
     value: Any
 
 
+class Found(NamedTuple):
+    values: dict[str, Any]
+    rest: set[str]  # the line's words that are no part of a value
+    cues: dict[str, str]  # the word before each text
+
+
 def read(
     intent: Intent, line: str, known: dict[str, Any], asked: Slot | None, context: Context
-) -> dict[str, Any]:
+) -> Found:
     found: dict[str, Any] = {}
+    cues = {}
     for slot in (slot for slot in intent.slots if slot.kind == "time"):
-        text = re.sub(r"(?i)\bnot (at |on )?\S+( ?[ap]m)?", lambda m: " " * len(m[0]), line)
+        text = _DENIED.sub(lambda m: " " * len(m[0]), line)
         bare = "at " if slot is asked and re.match(r"\d\d?([:.]\d\d)?\W*$", line) else ""
         if time := times.find(bare + text, context.now, known.get(slot.name)):
             moment, before = time.moment, known.get(slot.name)
@@ -56,14 +64,18 @@ def read(
                 line = "" if bare else line[:start] + " " * (end - start) + line[end:]
     words = whole(line)
     plain = words.plain.split()
+    rest = set(whole(_DENIED.sub(" ", line)).plain.split())
     for kind in ("choice", "number"):
         slots = [slot for slot in intent.slots if slot.kind == kind]
         mentions = {s.name: list(_mentions(s, plain, intent, context)) for s in slots}
         found |= _assigned(slots, mentions, plain, known, asked)
+        rest -= {w for some in mentions.values() for m in some for w in plain[m.start : m.end]}
     for slot in (slot for slot in intent.slots if slot.kind == "text"):
-        if text := _text(slot, words, is_answer=slot is asked and not found):
-            found[slot.name] = text
-    return found
+        if parts := _text(slot, words, is_answer=slot is asked and not found):
+            found[slot.name] = " ".join(parts["text"].typed.split())
+            cues[slot.name] = parts["cue"].plain if "cue" in parts else ""
+            rest -= {*parts["text"].plain.split(), *slot.after}
+    return Found(found, rest, cues)
 
 
 def _mentions(slot: Slot, plain: list[str], intent: Intent, context: Context) -> Iterator[_Mention]:
@@ -126,12 +138,11 @@ def _assigned(
     return found
 
 
-def _text(slot: Slot, words: Clause, is_answer: bool) -> str:
+def _text(slot: Slot, words: Clause, is_answer: bool) -> dict[str, Clause] | None:
     cues = "|".join(map(re.escape, slot.after)) or "(?!)"
     opening = (
         rf"(?:(?:{cues}) )?"
         if is_answer
-        else rf"(?:.*? )??(?:{cues}) (?!(?:add|set|make|create) (?:\S+ ){{0,2}}remind)"
+        else rf"(?:.*? )??(?P<cue>{cues}) (?!(?:add|set|make|create) (?:\S+ ){{0,2}}remind)"
     )
-    found = words.trimmed().match(opening + r"(?P<text>.+?)(?: instead)?")
-    return " ".join(found["text"].typed.split()) if found else ""
+    return words.trimmed().match(opening + r"(?P<text>.+?)(?: instead)?")

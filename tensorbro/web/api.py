@@ -16,10 +16,11 @@ from pydantic import BaseModel
 from tensorbro.console import say
 from tensorbro.errors import UserError
 from tensorbro.responders import Reply
+from tensorbro.responders.safety import answer_for, helplines, subject_of
 from tensorbro.text import one_line
 from tensorbro.web.visitors import MAX_MESSAGE, Visitor, Visitors
 
-MAX_BODY = 8192  # bytes
+MAX_BODY = 1 << 16  # bytes; far more than a message, as a long one may be a cry for help
 COOKIE, COOKIE_SECONDS = "tensorbro", 365 * 86400
 COMMANDS = ("memory", "forget", "lessons", "undo")
 HEADERS = {
@@ -28,6 +29,7 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 TOO_LONG = f"A message may be at most {MAX_MESSAGE} characters."
+NO_COMMAND = f"The only commands here are /{', /'.join(COMMANDS)}."
 
 router = APIRouter(prefix="/api")
 
@@ -56,7 +58,7 @@ Token = Annotated[str, Depends(_token)]
 Room = Annotated[Visitors, Depends(_room)]
 
 
-def _exchange(number: int, text: str, reply: Reply) -> dict[str, Any]:
+def _exchange(number: int | None, text: str, reply: Reply) -> dict[str, Any]:
     about = {"source": reply.source, "confidence": reply.confidence}
     return {"number": number, "text": text, "reply": reply.text, **about}
 
@@ -69,7 +71,7 @@ def _state(visitor: Visitor) -> dict[str, Any]:
         "personas": bot.personas.names() if bot.kind in ("hybrid", "seq2seq") else [],
         "teachable": bot.kind == "hybrid",
         "max_message": MAX_MESSAGE,
-        "exchanges": [_exchange(n, *exchange) for n, exchange in enumerate(visitor.current())],
+        "exchanges": [_exchange(n, *exchange) for n, exchange in enumerate(visitor.exchanges)],
     }
 
 
@@ -82,23 +84,29 @@ def conversation(room: Room, token: Token) -> dict[str, Any]:
 
 @router.post("/messages")
 def send(message: Message, room: Room, token: Token) -> dict[str, Any]:
-    """Says a line to the bot. A correction is a line too."""
-    if len(message.text) > MAX_MESSAGE:
-        raise HTTPException(413, TOO_LONG)
+    """Says a line to the bot. A correction is a line too. No limit turns away a cry for help."""
     if not (text := one_line(message.text.encode(errors="replace").decode())):
         raise HTTPException(422, "The message is empty.")
-    if re.match(r"/[A-Za-z]+( |$)", text):
-        raise HTTPException(403, f"The only commands here are /{', /'.join(COMMANDS)}.")
-    with room.attend(token) as visitor:
-        reply = visitor.say(text)
-        return _exchange(len(visitor.exchanges) - 1, text, reply)
+    needs_help = room.bot.needs_help(text)
+    if len(message.text) > MAX_MESSAGE and not needs_help:
+        raise HTTPException(413, TOO_LONG)
+    if re.match(r"/[A-Za-z]+( |$)", text) and not needs_help:
+        raise HTTPException(403, NO_COMMAND)
+    try:
+        with room.attend(token) as visitor:
+            reply = visitor.say(text)
+            return _exchange(len(visitor.exchanges) - 1, text, reply)
+    except HTTPException:  # too many requests, or a full room
+        if not needs_help:
+            raise
+        return _exchange(None, text, answer_for(subject_of(text)))
 
 
 @router.get("/messages/{number}/why")
 def why(number: int, room: Room, token: Token) -> dict[str, Any]:
     """Where a reply came from, what else was considered, and where the network looked."""
     with room.attend(token) as visitor:
-        if not 0 <= number < len(visitor.current()):
+        if not 0 <= number < len(visitor.exchanges):
             raise HTTPException(404, "Your conversation has no such message.")
         reply, session = visitor.exchanges[number][1], visitor.session
         turns = session.conversation.turns[: 2 * number + 1]
@@ -126,7 +134,7 @@ def choose(choice: Choice, room: Room, token: Token) -> dict[str, Any]:
 def command(name: str, room: Room, token: Token) -> dict[str, str]:
     """memory, forget, lessons or undo, on the visitor's own data."""
     if name not in COMMANDS:
-        raise HTTPException(403, f"The only commands here are /{', /'.join(COMMANDS)}.")
+        raise HTTPException(403, NO_COMMAND)
     with room.attend(token) as visitor:
         return {"text": visitor.session.run(name, "")}
 
@@ -137,7 +145,9 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
     if "transfer-encoding" in request.headers:
         return JSONResponse({"detail": "Send a Content-Length."}, 411)
     if int(request.headers.get("content-length", 0)) > MAX_BODY:
-        return JSONResponse({"detail": TOO_LONG}, 413)
+        return JSONResponse(
+            {"detail": f"{TOO_LONG} If you need someone to talk to, {helplines()}."}, 413
+        )
     if "origin" in request.headers and origin != request.headers.get("host"):
         return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
     response = await call_next(request)

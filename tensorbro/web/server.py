@@ -12,9 +12,9 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from tensorbro.bot import Bot
 from tensorbro.console import say
-from tensorbro.conversation import Transcript
 from tensorbro.errors import UserError
 from tensorbro.responders.persona import Persona
+from tensorbro.transcript import Transcript
 from tensorbro.web.api import make_app
 from tensorbro.web.visitors import Visitors
 
@@ -23,7 +23,7 @@ _NOWHERE = "192.0.2.1"  # reserved for documentation
 
 
 def serve(bot: Bot, persona: Persona | None, arguments: Namespace) -> int:
-    if bot.is_private and not arguments.share_private:
+    if not arguments.share_private and bot.is_private:
         raise UserError(
             "This bot has read private chats, and can repeat them to anyone who talks to it.\n"
             "If everyone in those chats would agree to that, add --share-private."

@@ -12,10 +12,12 @@ from fastapi import HTTPException
 
 from tensorbro.bot import Bot
 from tensorbro.commands import Session
-from tensorbro.conversation import Transcript
+from tensorbro.console import say
+from tensorbro.errors import UserError
 from tensorbro.evaluation import THREADS
 from tensorbro.responders import Reply
 from tensorbro.responders.persona import Persona
+from tensorbro.transcript import Transcript
 
 MAX_MESSAGE = 500  # characters
 MAX_REQUESTS, PER_SECONDS = 20, 10  # for each visitor
@@ -28,20 +30,23 @@ MAX_EXCHANGES = 300  # after these, a new conversation begins
 class Visitor:
     session: Session
     persona: str = ""
-    exchanges: list[tuple[str, Reply]] = field(default_factory=list)
     requests: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_REQUESTS))
     busy: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def exchanges(self) -> list[tuple[str, Reply]]:
+        return self.session.conversation.exchanges
 
     def say(self, text: str) -> Reply:
         if len(self.exchanges) >= MAX_EXCHANGES:
             self.session.restart()
-        reply = self.session.say(text)
-        self.exchanges = [*self.current(pending=1), (text, reply)]
-        return reply
+        return self.session.say(text)
 
-    def current(self, pending: int = 0) -> list[tuple[str, Reply]]:
-        """The exchanges of the conversation that is going on."""
-        return self.exchanges if len(self.session.conversation.turns) > 2 * pending else []
+    def leave(self) -> None:
+        try:
+            self.session.close()
+        except UserError as error:
+            say(str(error))
 
 
 class Visitors:
@@ -81,7 +86,7 @@ class Visitors:
             if (
                 gives_way or now - visitor.requests[-1] > IDLE_SECONDS
             ) and not visitor.busy.locked():
-                self._by_token.pop(key).session.close()
+                self._by_token.pop(key).leave()
         if len(self._by_token) >= MAX_CONVERSATIONS:
             raise HTTPException(503, f"The room is full, at {MAX_CONVERSATIONS} conversations.")
         # The memory holds only a hash of the token, so reading it lets nobody in.
@@ -95,4 +100,4 @@ class Visitors:
     def close(self) -> None:
         with self._lock:
             for visitor in self._by_token.values():
-                visitor.session.close()
+                visitor.leave()

@@ -39,7 +39,7 @@ function attempt(work) {
 function showConversation(state) {
   teachable = state.teachable;
   $("name").textContent = state.name;
-  $("commands").hidden = !teachable;
+  for (const element of document.querySelectorAll(".teaching")) element.hidden = !teachable;
   $("persona").hidden = state.personas.length < 2;
   $("persona").replaceChildren(new Option("Persona", ""), ...state.personas.map((name) => new Option(name, name)));
   $("persona").value = state.persona;
@@ -54,7 +54,8 @@ function showReply(exchange) {
   // A correction is about the latest reply, so only that one offers it.
   for (const old of document.querySelectorAll(".correct")) old.remove();
   const actions = make("p", "small", button("Why this reply?", () => attempt(() => toggleWhy(exchange, actions))));
-  if (teachable) {
+  if (exchange.number === null) actions.replaceChildren();
+  else if (teachable) {
     const correct = button("Correct it", () => {
       correct.remove();
       actions.after(correctionForm());
@@ -109,7 +110,9 @@ function send(text) {
     const said = make("p", "said", text);
     show(said);
     try {
-      showReply(await call("POST", "messages", { text }));
+      const exchange = await call("POST", "messages", { text });
+      if (exchange.number === 0) $("log").replaceChildren(said); // the last conversation is over
+      showReply(exchange);
     } catch (error) {
       said.remove();
       $("text").value ||= text;
