@@ -24,26 +24,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorbro import cli, evaluation, terminal
 from tensorbro import settings as settings_module
-from tensorbro.bot import Bot, hybrid_indexes, safety_filter
-from tensorbro.checkpoints import Run
-from tensorbro.commands import Session
+from tensorbro.chat import terminal
+from tensorbro.chat.bot import Bot, hybrid_indexes, safety_filter
+from tensorbro.chat.duet import duet
+from tensorbro.chat.session import Session
+from tensorbro.chat.transcript import Transcript
+from tensorbro.cli import arguments as cli
 from tensorbro.console import say
 from tensorbro.corpora import finding
 from tensorbro.corpora.dialogue import Pair
-from tensorbro.duet import duet
+from tensorbro.dataset.processed import Processed
+from tensorbro.decoding.scoring import scored
 from tensorbro.errors import UserError
+from tensorbro.evaluation import replies as evaluation
 from tensorbro.files import locked
-from tensorbro.plan import BUDGET, Plan
-from tensorbro.processed import Processed
 from tensorbro.responders.generator import Generator
 from tensorbro.responders.hybrid import SMALL_CORPUS
-from tensorbro.schedule import Progress, Schedule
-from tensorbro.scoring import scored
 from tensorbro.settings import Settings
 from tensorbro.store import Store
-from tensorbro.transcript import Transcript
+from tensorbro.training.plan import BUDGET, Plan
+from tensorbro.training.runs import Run
+from tensorbro.training.schedule import Progress, Schedule
 
 if TYPE_CHECKING or not __package__:
     import config
@@ -71,7 +73,7 @@ def _model_module() -> ModuleType:
 def train(arguments: Namespace, settings: Settings) -> int:
     """Starts, resumes, extends, fine-tunes or refuses, by what the run's folder holds."""
     if arguments.distribute:
-        from tensorbro import replicas
+        from tensorbro.graph import replicas
 
         if not replicas.is_chief():
             return replicas.follow(_model_module().TrainableModel)
@@ -93,7 +95,7 @@ def train(arguments: Namespace, settings: Settings) -> int:
             )
             return 0
 
-        from tensorbro.training import Trainer
+        from tensorbro.training.trainer import Trainer
 
         model = _model_to_train(plan, processed, batches, progress)
         bot = Generator(
@@ -138,14 +140,14 @@ def _model_to_train(
     plan: Plan, processed: Processed, batches: data.TrainingSet, progress: Progress
 ) -> Any:
     """The run's latest weights, a copy of its parent's, or new ones."""
-    from tensorbro import runtime
+    from tensorbro.graph import runtime
 
     run, settings, voiced = plan.run, batches.settings, bool(processed.vocabulary.voices)
     say(runtime.describe_device(suggests_large=not plan.arguments.preset and not plan.resumes))
     with cli.no_garbage_collection():
         build = _model_module().TrainableModel
         if plan.arguments.distribute:
-            from tensorbro.replicas import Leader
+            from tensorbro.graph.replicas import Leader
 
             build = partial(Leader, build)
         model = build(settings, batches.token_counts, voiced, batches.batch_tokens, progress.seed)
@@ -292,7 +294,7 @@ def converse(arguments: Namespace, settings: Settings) -> int:
 
 def serve(arguments: Namespace, settings: Settings) -> int:
     with cli.extra("web"):
-        from tensorbro.web import server
+        from tensorbro.chat.web import server
 
     bot = _bot_from(arguments, settings)
     return server.serve(bot, bot.persona(arguments.persona), arguments)
@@ -348,7 +350,7 @@ def _held_out_pairs(split: str, run: Run, settings: Settings) -> tuple[list[str]
 
 def submit(arguments: Namespace, settings: Settings) -> int:
     with cli.extra("report"):
-        from tensorbro import report, submission
+        from tensorbro.reports import report, submission
 
     run = find_trained(settings, arguments.run)
     generator = load_generator(run, settings, arguments.seed or 0)

@@ -18,22 +18,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tensorbro import cli
+from tensorbro.cli import arguments as cli
 from tensorbro.console import say
 from tensorbro.corpora import feedback, finding, labels, marks
 from tensorbro.corpora.aligned import SIDES, SPLITS
 from tensorbro.corpora.dialogue import Dialogue, Pair, Source
+from tensorbro.dataset.processed import Processed, Recipe, Staging, place_for
+from tensorbro.dataset.rows import Batch, Rows
+from tensorbro.dataset.spool import Spool
+from tensorbro.dataset.tally import Tally
+from tensorbro.decoding.scoring import scored
 from tensorbro.errors import UserError
 from tensorbro.files import digest, file_stamp, locked, write_json
-from tensorbro.processed import Processed, Recipe, Staging, place_for
-from tensorbro.scoring import scored
-from tensorbro.sequences import Batch, Rows
 from tensorbro.settings import Settings
-from tensorbro.spelling import Census
-from tensorbro.spool import Spool
-from tensorbro.tally import Tally
-from tensorbro.text import MAX_UTTERANCE, clean, skeleton
-from tensorbro.vocabulary import BLANK, END, START, UNKNOWN, Vocabulary
+from tensorbro.text.cleaning import MAX_UTTERANCE, clean, skeleton
+from tensorbro.text.spelling import Census
+from tensorbro.text.vocabulary import BLANK, END, START, UNKNOWN, Vocabulary
 
 if TYPE_CHECKING or not __package__:
     import config

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorbro import cells, layers, optimizers, softmax
-from tensorbro.layers import dense
-from tensorbro.runtime import Tensor, tf, v1
-from tensorbro.search import Step
-from tensorbro.sequences import Batch
+from tensorbro.dataset.rows import Batch
+from tensorbro.decoding.search import Step
+from tensorbro.graph import cells, layers, optimizers, softmax
+from tensorbro.graph.layers import dense
+from tensorbro.graph.runtime import Tensor, tf, v1
+from tensorbro.graph.shards import Shards, split
 from tensorbro.settings import Settings
-from tensorbro.shards import Shards, split
-from tensorbro.vocabulary import PAD, START
+from tensorbro.text.vocabulary import PAD, START
 
 # Tied embeddings start small, so that a rare word's logit is near neutral and not noise. The
 # recurrent layers get them enlarged.

@@ -13,8 +13,9 @@ import numpy as np
 import chatbot
 import config
 import data
-from tensorbro import evaluation, settings
-from tensorbro.processed import Processed
+from tensorbro import settings
+from tensorbro.dataset.processed import Processed
+from tensorbro.evaluation import replies as evaluation
 
 MAX_PROMPT = 80  # characters: about what a person types
 

@@ -21,12 +21,12 @@ import data
 import tensorbro
 from benchmarks import ours
 from tensorbro import settings
-from tensorbro.conversation import Conversation
 from tensorbro.corpora import finding
 from tensorbro.corpora.dialogue import Pair
-from tensorbro.processed import Processed
+from tensorbro.dataset.processed import Processed
+from tensorbro.decoding.scoring import likelihood
+from tensorbro.responders.conversation import Conversation
 from tensorbro.responders.generator import Generator
-from tensorbro.scoring import likelihood
 
 LEADS = 6
 PROMPTS = 40

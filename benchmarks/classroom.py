@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import ours
-from tensorbro.transcript import SEPARATOR
+from tensorbro.chat.transcript import SEPARATOR
 
 PACE = 5  # seconds between a visitor's messages
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import config
 from tensorbro import settings
-from tensorbro.bot import Bot
+from tensorbro.chat.bot import Bot
 from tensorbro.tasks.domain import SHIPPED
 from tensorbro.tasks.times import spoken
 

@@ -19,7 +19,7 @@ import config
 from benchmarks import ours
 from tensorbro import settings
 from tensorbro.corpora import finding
-from tensorbro.text import clean
+from tensorbro.text.cleaning import clean
 
 SETTINGS = settings.load(config)
 START = datetime(2020, 1, 1)

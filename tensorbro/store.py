@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tensorbro.english.facts import MANY, OPPOSITES, Fact, mentions
 from tensorbro.errors import StoreError, UserError
 from tensorbro.settings import Settings
-from tensorbro.text import one_line
+from tensorbro.text.cleaning import one_line
 
 FORMAT = 1
 WAIT_SECONDS = 30

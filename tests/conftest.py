@@ -14,10 +14,10 @@ import chatbot
 import config
 import data
 from tensorbro import settings
-from tensorbro.bot import Bot
-from tensorbro.commands import Session
+from tensorbro.chat.bot import Bot
+from tensorbro.chat.session import Session
+from tensorbro.chat.transcript import Transcript
 from tensorbro.corpora import finding
-from tensorbro.transcript import Transcript
 
 ROOT = Path(__file__).parent.parent
 TINY = ["--set", "HIDDEN_SIZE=32", "--set", "BATCH_SIZE=32"]

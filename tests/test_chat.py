@@ -11,10 +11,10 @@ from conftest import command, main, run, settings_for
 
 import chatbot
 import data
-from tensorbro.conversation import Conversation
+from tensorbro.chat.transcript import SEPARATOR, Transcript
 from tensorbro.errors import UserError
-from tensorbro.text import tokenize
-from tensorbro.transcript import SEPARATOR, Transcript
+from tensorbro.responders.conversation import Conversation
+from tensorbro.text.cleaning import tokenize
 
 ODD_LINES = [
     "word " * 500,

@@ -7,11 +7,11 @@ import pytest
 from conftest import main, run, settings_for, snapshot, toy_pairs, write_cornell, write_pairs
 
 import data
-from tensorbro import spool
+from tensorbro.dataset import spool
+from tensorbro.dataset.processed import Processed
 from tensorbro.errors import UserError
-from tensorbro.processed import Processed
-from tensorbro.text import tokenize
-from tensorbro.vocabulary import BLANK, END, SPECIALS, START
+from tensorbro.text.cleaning import tokenize
+from tensorbro.text.vocabulary import BLANK, END, SPECIALS, START
 
 SPLITS = ("train", "valid", "test")
 NAMES = ["".join(letters) for letters in itertools.product("bcdfghjk", "aeiou", "lmnprstvwz")]

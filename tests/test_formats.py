@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from tensorbro.corpora import entries, finding, threads
 from tensorbro.corpora.privacy import scrub
 from tensorbro.errors import UserError
-from tensorbro.text import clean
+from tensorbro.text.cleaning import clean
 
 PAIRS = [("Hi. Café later?", "Yes, at five."), ("Yes, at five.", "Good."), ("Awake?", "No.")]
 SAID = [

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from conftest import settings_for
 
-from tensorbro.conversation import STALLS, Conversation
 from tensorbro.corpora.dialogue import Pair
-from tensorbro.evaluation import diversity, hits_at_1
+from tensorbro.decoding.scoring import likelihood
+from tensorbro.evaluation.replies import diversity, hits_at_1
+from tensorbro.responders.conversation import STALLS, Conversation
 from tensorbro.responders.generator import Generator
 from tensorbro.responders.manners import awkwardness, punctuated
-from tensorbro.scoring import likelihood
-from tensorbro.spelling import Census
-from tensorbro.text import tokenize
-from tensorbro.vocabulary import BLANK, END, START, Vocabulary
+from tensorbro.text.cleaning import tokenize
+from tensorbro.text.spelling import Census
+from tensorbro.text.vocabulary import BLANK, END, START, Vocabulary
 
 VOCABULARY = Vocabulary.learn(Census(["dunno tea coffee drink ."] * 2), settings_for(TOKENS="word"))
 

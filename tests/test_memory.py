@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import trials
+from tensorbro.chat.transcript import SEPARATOR
 from tensorbro.english.corrections import likeness
 from tensorbro.errors import UserError
-from tensorbro.transcript import SEPARATOR
 
 WORDS = "i am my name is not you should have said what , . ? 's and like a dog 21 from { } 0 é :)"
 

@@ -4,10 +4,10 @@ from conftest import settings_for
 
 import config
 import model
-from tensorbro import cells, layers, optimizers, runtime, softmax
-from tensorbro.runtime import tf, v1
-from tensorbro.sequences import Batch, Rows
-from tensorbro.vocabulary import END, START
+from tensorbro.dataset.rows import Batch, Rows
+from tensorbro.graph import cells, layers, optimizers, runtime, softmax
+from tensorbro.graph.runtime import tf, v1
+from tensorbro.text.vocabulary import END, START
 
 COUNTS = np.arange(40, 0, -1)
 PROMPTS = [[4, 5, 6, 7, 5], [8], [9, 10, END, 11]]

@@ -9,10 +9,10 @@ from conftest import PLACES, THINGS, TINY, main, read, session_in, settings_for,
 
 import data
 import tensorbro
+from tensorbro.chat.transcript import Transcript
 from tensorbro.corpora import finding
 from tensorbro.errors import UserError
-from tensorbro.redaction import redacted
-from tensorbro.transcript import Transcript
+from tensorbro.reports.redaction import redacted
 
 SAID = [("Ann", "Where is it?"), ("Bo", "Ring 07700 900123 or see bo@example.com")] * 2
 LOGS = {

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorbro.search import Search, keep_top_k, keep_top_p
-from tensorbro.vocabulary import END, START
+from tensorbro.decoding.search import Search, keep_top_k, keep_top_p
+from tensorbro.text.vocabulary import END, START
 
 A, B, C = 4, 5, 6
 seeds = st.integers(0, 2**32 - 1)

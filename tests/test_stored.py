@@ -10,8 +10,8 @@ from conftest import ROOT, TINY, history, main, session_in, settings_for, snapsh
 
 import data
 import tensorbro
-from tensorbro.checkpoints import Run
 from tensorbro.errors import UserError
+from tensorbro.training.runs import Run
 
 QUESTION, ANSWER = "Do you like cats at home?", "At home I love cats."
 
@@ -88,7 +88,7 @@ def test_a_full_disk_during_fresh_changes_nothing(released, monkeypatch):
         return {p: content for p, content in files if not p.name.startswith((".lock", "events"))}
 
     before = runs()
-    monkeypatch.setattr("tensorbro.checkpoints.sync", no_space)
+    monkeypatch.setattr("tensorbro.training.runs.sync", no_space)
     with pytest.raises(UserError, match="No space left"):
         main(released, "--data", "faq.csv", "--fresh", "--epochs", 1, *TINY)
     assert runs() == before

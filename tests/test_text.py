@@ -3,9 +3,9 @@ from conftest import settings_for
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorbro.spelling import Census, Spelling
-from tensorbro.text import clean, tokenize
-from tensorbro.vocabulary import END, SPECIALS, UNKNOWN, Vocabulary
+from tensorbro.text.cleaning import clean, tokenize
+from tensorbro.text.spelling import Census, Spelling
+from tensorbro.text.vocabulary import END, SPECIALS, UNKNOWN, Vocabulary
 
 CORPUS = [
     "Hello, John. I think Paris is nice.",

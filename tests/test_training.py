@@ -23,12 +23,13 @@ from conftest import (
 import chatbot
 import data
 import model
-from tensorbro import runtime, training
+from tensorbro.dataset.processed import Processed
+from tensorbro.decoding.scoring import likelihood
 from tensorbro.errors import UserError
-from tensorbro.processed import Processed
-from tensorbro.runtime import tf, v1
-from tensorbro.schedule import Schedule
-from tensorbro.scoring import likelihood
+from tensorbro.graph import runtime
+from tensorbro.graph.runtime import tf, v1
+from tensorbro.training import trainer as training
+from tensorbro.training.schedule import Schedule
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 

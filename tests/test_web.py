@@ -9,10 +9,10 @@ from conftest import command, settings_for
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
-from tensorbro.bot import Bot
-from tensorbro.transcript import SEPARATOR
-from tensorbro.web import visitors
-from tensorbro.web.api import make_app
+from tensorbro.chat.bot import Bot
+from tensorbro.chat.transcript import SEPARATOR
+from tensorbro.chat.web import visitors
+from tensorbro.chat.web.api import make_app
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 

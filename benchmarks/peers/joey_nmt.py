@@ -7,9 +7,9 @@ from joeynmt.embeddings import Embeddings
 from joeynmt.encoders import RecurrentEncoder
 
 from benchmarks.peers import loop
-from tensorbro.sequences import Batch
+from tensorbro.dataset.rows import Batch
 from tensorbro.settings import Settings
-from tensorbro.vocabulary import PAD
+from tensorbro.text.vocabulary import PAD
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

@@ -15,10 +15,10 @@ import numpy as np
 import config
 import data
 from tensorbro import settings as settings_module
-from tensorbro.processed import Processed
-from tensorbro.schedule import Schedule
-from tensorbro.scoring import likelihood
+from tensorbro.dataset.processed import Processed
+from tensorbro.decoding.scoring import likelihood
 from tensorbro.settings import Settings
+from tensorbro.training.schedule import Schedule
 
 LEARNING_RATE = 0.003
 VALIDATIONS = 4

@@ -5,9 +5,9 @@ import opennmt
 import tensorflow as tf
 
 from benchmarks.peers import loop
-from tensorbro.sequences import Batch
+from tensorbro.dataset.rows import Batch
 from tensorbro.settings import Settings
-from tensorbro.vocabulary import PAD
+from tensorbro.text.vocabulary import PAD
 
 IDS = tf.TensorSpec([None, None], tf.int64)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import config
 from tensorbro import settings
-from tensorbro.bot import Bot
-from tensorbro.commands import Session
-from tensorbro.transcript import Transcript
+from tensorbro.chat.bot import Bot
+from tensorbro.chat.session import Session
+from tensorbro.chat.transcript import Transcript
 
 FOLDER = Path(__file__).parent
 PERSONA = 'name = "Mia"\nage = 27\nhome = "Lisbon"\njob = "baker"\nlikes = ["surfing", "jazz"]\n'

@@ -12,7 +12,7 @@ from tensorbro.corpora.dialogue import Dialogue, Message, conversations
 from tensorbro.corpora.entries import Entry
 from tensorbro.corpora.privacy import NOTICES
 from tensorbro.errors import UserError
-from tensorbro.text import clean
+from tensorbro.text.cleaning import clean
 
 
 def has_keys(entry: Entry, *patterns: str) -> bool:

@@ -7,7 +7,7 @@ from tensorbro.corpora.dialogue import Dialogue, Message, Turn, conversations
 from tensorbro.corpora.entries import Entry
 from tensorbro.english.personal import without_contacts
 from tensorbro.files import RESOURCES, read_toml
-from tensorbro.text import clean
+from tensorbro.text.cleaning import clean
 
 NOTICES = {
     name: re.compile("|".join(patterns), re.IGNORECASE)

@@ -13,7 +13,7 @@ from tensorbro.corpora.dialogue import Dialogue, Message, Turn, conversations
 from tensorbro.corpora.entries import MAX_LINE, Entry
 from tensorbro.corpora.privacy import TIME_CELL
 from tensorbro.errors import UserError
-from tensorbro.text import clean
+from tensorbro.text.cleaning import clean
 
 DELIMITERS = "\t;,|"
 TITLE_ROWS = 20  # that may come before the header

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tensorbro.english.clauses import Clause, clauses, whole
 from tensorbro.english.patterns import Patterns
 from tensorbro.english.words import meant, singular
-from tensorbro.text import one_line
+from tensorbro.text.cleaning import one_line
 
 ASK_FOR_LESSON = "Sorry. What should I have said?"
 

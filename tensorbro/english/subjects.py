@@ -20,7 +20,7 @@ from tensorbro.console import say
 from tensorbro.english.words import GRAMMAR, spelled_out
 from tensorbro.errors import UserError
 from tensorbro.files import RESOURCES, digest, read_toml, replacing
-from tensorbro.text import by_chunk, clean
+from tensorbro.text.cleaning import by_chunk, clean
 
 FOLDER = RESOURCES / "guarded"
 WEIGHTS = FOLDER / "weights.npz"

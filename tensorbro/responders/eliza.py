@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tensorbro.responders import Reply
 from tensorbro.responders.eliza_script import Keyword, Pattern, Script
-from tensorbro.text import clean
+from tensorbro.text.cleaning import clean
 
 MAX_LINKS = 20  # a script whose links go round in a circle gets NONE
 MAX_WORDS = 60  # of a clause

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorbro.decoding.scoring import Ids, Model, reply_losses
+from tensorbro.decoding.search import Hypothesis, Search
 from tensorbro.responders import Candidate, Reply
 from tensorbro.responders.manners import awkwardness, gist, is_sayable, punctuated
-from tensorbro.scoring import Ids, Model, reply_losses
-from tensorbro.search import Hypothesis, Search
-from tensorbro.spelling import SENTENCE_ENDS
-from tensorbro.text import MAX_UTTERANCE, clean, tokenize
-from tensorbro.vocabulary import BLANK, UNKNOWN, Vocabulary
+from tensorbro.text.cleaning import MAX_UTTERANCE, clean, tokenize
+from tensorbro.text.spelling import SENTENCE_ENDS
+from tensorbro.text.vocabulary import BLANK, UNKNOWN, Vocabulary
 
 RECENT_REPLIES = 6  # how many of its own replies the bot will not say again
 CHARACTERS_PER_WORD = 4

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from tensorbro.english.corrections import ASK_FOR_LESSON, likeness, taught
 from tensorbro.responders import Reply
 from tensorbro.store import Lesson, Store
-from tensorbro.text import one_line
+from tensorbro.text.cleaning import one_line
 
 MAX_LESSON = 500  # characters, of its prompt and of its reply
 

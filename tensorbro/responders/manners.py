@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tensorbro.vocabulary import Vocabulary
+from tensorbro.text.vocabulary import Vocabulary
 
 _MARKS = ".,!?;:'\"-*()"
 _QUESTION = re.compile(

@@ -13,8 +13,8 @@ from tensorbro.errors import UserError
 from tensorbro.files import RESOURCES, read_toml
 from tensorbro.responders import Reply
 from tensorbro.responders.memory import answer
-from tensorbro.text import one_line
-from tensorbro.voices import nearest_voices, pick_voice
+from tensorbro.text.cleaning import one_line
+from tensorbro.text.voices import nearest_voices, pick_voice
 
 DEFAULT = RESOURCES / "tensorbro.toml"
 INTRODUCTION = ("name", "age", "home", "job", "likes")

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from tensorbro.checkpoints import Run
 from tensorbro.corpora import smalltalk
 from tensorbro.corpora.dialogue import Source
 from tensorbro.files import file_stamp
-from tensorbro.index import Index, Match, Row, WordVectors, on_scale_of
 from tensorbro.responders import Candidate, Reply
+from tensorbro.responders.index import Index, Match, Row, WordVectors, on_scale_of
 from tensorbro.responders.safety import subject_of, takes_sides
 from tensorbro.settings import Settings
-from tensorbro.text import MAX_UTTERANCE, readable
+from tensorbro.text.cleaning import MAX_UTTERANCE, readable
+from tensorbro.training.runs import Run
 
 NO_ANSWER = "Sorry, I don't have an answer for that."
 MATCHES = 12

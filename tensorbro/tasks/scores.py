@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from tensorbro.errors import UserError
-from tensorbro.evaluation import THREADS
+from tensorbro.evaluation.replies import THREADS
 from tensorbro.responders.generator import Generator
 from tensorbro.tasks.corpus import Exchange, Task
 from tensorbro.tasks.database import SLOT

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tensorbro.checkpoints import Run
+from tensorbro.decoding.search import Search
 from tensorbro.english.facts import listed, sentence
 from tensorbro.errors import UserError
 from tensorbro.responders import Reply
 from tensorbro.responders.generator import Generator
-from tensorbro.search import Search
 from tensorbro.settings import Settings
 from tensorbro.tasks import corpus, spans
 from tensorbro.tasks.database import SLOT, Database, Row
 from tensorbro.tasks.spans import BELIEF, Belief
+from tensorbro.training.runs import Run
 
 DRAWS, TEMPERATURE = 48, 0.8
 _DENIES = re.compile(

@@ -9,7 +9,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from tensorbro.tasks.database import Database
-from tensorbro.text import chunk_forms, clean
+from tensorbro.text.cleaning import chunk_forms, clean
 
 BELIEF = "belief"
 MATCHES = ("no match", "one match", "many matches")

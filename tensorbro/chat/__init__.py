@@ -1,0 +1,1 @@
+"""The bots, and the ways to talk to them."""

@@ -1,0 +1,1 @@
+"""The processed/ folder, and the batches that are dealt from it."""

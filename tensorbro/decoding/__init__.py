@@ -1,0 +1,1 @@
+"""Searching for replies and scoring them, with any reply model."""

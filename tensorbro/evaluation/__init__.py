@@ -1,0 +1,1 @@
+"""Figures on held-out pairs, and how two runs compare."""

@@ -1,0 +1,1 @@
+"""TensorFlow 1.x-style building blocks, and the sessions that run them."""

@@ -1,0 +1,1 @@
+"""The hand-in and its report."""

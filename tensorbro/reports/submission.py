@@ -1,0 +1,101 @@
+"""Writes submission.zip: the code, how to run it, the datasets' names, the transcript, a report."""
+
+import shlex
+import zipfile
+from pathlib import Path
+
+from tensorbro.chat.transcript import Transcript
+from tensorbro.chat.user_data import counted
+from tensorbro.corpora import feedback
+from tensorbro.files import replacing
+from tensorbro.reports import report
+from tensorbro.reports.redaction import GAP, redacted
+from tensorbro.settings import Settings
+from tensorbro.training.plan import BUDGET, PLACES
+from tensorbro.training.runs import Run
+
+TOP_FILES = ("chatbot.py", "config.py", "data.py", "model.py", "requirements.txt")
+PACKAGE = Path(__file__).parents[1]
+# Only these go in, so a corpus or a database that strays into the package stays out.
+PACKAGE_FILES = ("**/*.py", "resources/**/*.toml", "resources/*.html", "resources/eliza.txt",
+                 "resources/smalltalk/*.*", "resources/guarded/*.*",
+                 "chat/web/static/*.*", "tasks/domains/*.toml",
+                 "tasks/domains/timetable.csv")  # fmt: skip
+
+INSTRUCTIONS = """# TensorBro
+
+A sequence-to-sequence chatbot. report.html describes this run, and output_convo.txt holds its
+conversations. With Python 3.10 or later, in this folder:
+
+    pip install -r requirements.txt
+    python chatbot.py --mode train --data smalltalk --preset memorize
+    python chatbot.py --mode chat
+
+That trains for a minute or two on the small corpus that comes with the code.
+
+## Datasets
+
+{datasets}
+
+No corpus is included. To train with this run's settings, name its data after `--data`; `cornell`
+and `dailydialog` are downloaded:
+
+    python chatbot.py --mode train --fresh --data {sources} {flags}
+"""
+
+
+def write(top: Path, run: Run, settings: Settings, page: str) -> list[str]:
+    """`top` is where chatbot.py is. Gives the list of what went in."""
+    transcript, counts = redacted(Transcript.of(settings))
+    code = {name: top / name for name in TOP_FILES}
+    for path in sorted(path for pattern in PACKAGE_FILES for path in PACKAGE.glob(pattern)):
+        if path not in code.values():
+            code[f"tensorbro/{path.relative_to(PACKAGE).as_posix()}"] = path
+    target = settings.workspace / "submission.zip"
+    with (
+        replacing(target) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        for name, path in code.items():
+            archive.writestr(name, path.read_bytes())
+        archive.writestr("README.md", _instructions(run, settings))
+        archive.writestr("output_convo.txt", transcript)
+        archive.writestr("report.html", page)
+    count = counts["conversations"]
+    lines = [
+        f"Wrote {target}:",
+        f"    {', '.join(TOP_FILES)} and {len(code) - len(TOP_FILES)} files in tensorbro/",
+        f"    README.md: how to run it, and the datasets ({'; '.join(report.datasets(run))})",
+        f"    output_convo.txt: {counted(count, 'conversation')}, "
+        f"{counts['visitors']:,} of them visitors'",
+        f"        left out: {counted(counts['distress'], 'exchange')} about someone's distress",
+        f"        contact details and secrets: {GAP} in {counted(counts['scrubbed'], 'line')}",
+        "    report.html",
+    ]
+    if not count:
+        lines.append("The transcript is empty. Talk to the bot first, with --mode chat.")
+    elif run.record.private:
+        lines.append("This bot has read private chats. Read the transcript before you hand it in.")
+    elif counts["visitors"]:
+        lines.append(
+            "Names stay, and a secret can be missed. Read the transcript before you hand it in."
+        )
+    if not (own := settings.workspace / report.DESCRIPTION).exists():
+        lines.append(f"To add your own description to the report, write {own} and submit again.")
+    return lines
+
+
+def _instructions(run: Run, settings: Settings) -> str:
+    trained = run.settings(settings).values
+    left_out = PLACES | BUDGET | {"SPEAKER", "ELIZA_SCRIPT", "DOMAINS", "TIMETABLE"}
+    changed = [
+        n for n, value in settings.values.items() if trained[n] != value and n not in left_out
+    ]
+    flags = [part for name in changed for part in ("--set", f"{name}={trained[name]}")]
+    sources = [name.partition(":")[0] for name in run.record.read]
+    sources = [name for name in sources if name != feedback.NAME]  # the lessons are not included
+    return INSTRUCTIONS.format(
+        datasets="\n".join(f"- {name}" for name in report.datasets(run)),
+        sources=shlex.join(sources),
+        flags=shlex.join(flags),
+    )

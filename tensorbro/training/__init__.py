@@ -1,0 +1,1 @@
+"""The training loop, its plan and schedule, and runs on disk."""
