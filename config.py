@@ -1,128 +1,113 @@
 """Every setting, with its default and the reason for it.
 
-Edit a value here, or change it for one command with `--set NAME=VALUE`. The annotation says
-which values are allowed. The constants are the default model; PRESETS, at the end, vary it.
+Edit a value here, or change it for one command with `--set NAME=VALUE`. A constant that you add is
+a setting too. The constants are the default model; PRESETS, at the end, vary it.
 """
-
-from typing import Any, Literal
-
-from tensorbro.settings import (
-    Buckets,
-    Count,
-    Name,
-    Number,
-    Positive,
-    Rates,
-    Share,
-    Switch,
-    Text,
-    Whole,
-)
 
 # ---- Files, within the workspace ----
 
-DATA_PATH: Name = "data"
-PROCESSED_PATH: Name = "processed"
-CPT_PATH: Name = "checkpoints"
-OUTPUT_FILE: Name = "output_convo.txt"  # inside PROCESSED_PATH
-MEMORY_FILE: Name = "memory.db"  # facts and lessons, inside DATA_PATH
+DATA_PATH = "data"
+PROCESSED_PATH = "processed"
+CPT_PATH = "checkpoints"
+OUTPUT_FILE = "output_convo.txt"  # inside PROCESSED_PATH
+MEMORY_FILE = "memory.db"  # facts and lessons, inside DATA_PATH
 
 # ---- Data ----
 
 # Whole words learn fastest on a corpus of Cornell's size.
-TOKENS: Literal["word", "subword", "char"] = "word"
-THRESHOLD: Count = 2  # a word seen fewer times than this is unknown
-MAX_VOCAB: Count = 50_000  # past this many tokens, the rarest words are unknown too
-SUBWORDS: Count = 8000  # the most pieces that subword tokens may have
-TESTSET_SIZE: Count = 2000  # pairs of each source for test, and as many again for validation
-CONTEXT_TURNS: Count = 3  # turns that the encoder reads, the prompt included
-CONTEXT_TOKENS: Count = 40  # earlier turns fill the encoder's input up to this length
+TOKENS = "word"  # or subword, or char
+THRESHOLD = 2  # a word seen fewer times than this is unknown
+MAX_VOCAB = 50_000  # past this many tokens, the rarest words are unknown too
+SUBWORDS = 8000  # the most pieces that subword tokens may have
+TESTSET_SIZE = 2000  # pairs of each source for test, and as many again for validation
+CONTEXT_TURNS = 3  # turns that the encoder reads, the prompt included
+CONTEXT_TOKENS = 40  # earlier turns fill the encoder's input up to this length
 # The longest (prompt, reply) of each bucket, in tokens. Longer pairs are not trained on. Few are
 # needed, as batches are also sorted by length within a bucket.
-BUCKETS: Buckets = [(16, 16), (40, 32), (72, 72)]
+BUCKETS = [(16, 16), (40, 32), (72, 72)]
 # Up to this many speakers get a voice of their own, if they have this share of a source's replies.
-VOICES: Whole = 32
-VOICE_SHARE: Share = 0.005
+VOICES = 32
+VOICE_SHARE = 0.005
 
 # ---- Network ----
 
-CELL: Literal["gru", "lstm"] = "gru"
-NUM_LAYERS: Count = 1  # the corpus runs out before one layer's capacity does
-HIDDEN_SIZE: Count = 256
-BIDIRECTIONAL: Switch = False  # also read the prompt the other way, at twice the encoder's cost
-ATTENTION: Literal["dot", "additive"] = "dot"
+CELL = "gru"  # or lstm
+NUM_LAYERS = 1  # the corpus runs out before one layer's capacity does
+HIDDEN_SIZE = 256
+BIDIRECTIONAL = False  # also read the prompt the other way, at twice the encoder's cost
+ATTENTION = "dot"  # or additive
 # Hand what attention found to the decoder's next step. Slow: it puts attention inside the loop.
-INPUT_FEEDING: Switch = False
-RESIDUAL: Switch = True  # each layer adds to its input, and the output is normalised
-TIE_EMBEDDINGS: Switch = True  # one vector a word for encoder, decoder and softmax
-COPY: Switch = True  # the decoder may point at a word of the conversation, such as a name
+INPUT_FEEDING = False
+RESIDUAL = True  # each layer adds to its input, and the output is normalised
+TIE_EMBEDDINGS = True  # one vector a word for encoder, decoder and softmax
+COPY = True  # the decoder may point at a word of the conversation, such as a name
 
 # ---- Training ----
 
-BATCH_SIZE: Count = 128  # pairs; half as many in a bucket of over 128 tokens, and so on
-OPTIMIZER: Literal["adam", "sgd"] = "adam"
-LR: Rates = 0.003  # or a list, with one rate for each bucket
+BATCH_SIZE = 128  # pairs; half as many in a bucket of over 128 tokens, and so on
+OPTIMIZER = "adam"  # or sgd
+LR = 0.003  # or a list, with one rate for each bucket
 # linear: warms up, holds, then falls to zero as the budget ends.
-# stepped: shrinks by LR_DECAY at each validation, down to MIN_LR.
-LR_SCHEDULE: Literal["linear", "constant", "stepped"] = "linear"
-LR_DECAY: Share = 0.9
-MIN_LR: Number = 0.0001
-MAX_GRAD_NORM: Positive = 5.0
-CLIP_BY: Literal["norm", "value"] = "norm"  # value: each element, to ±MAX_GRAD_NORM
-NUM_SAMPLES: Whole = 1024  # of the sampled softmax; 0, or a smaller vocabulary, means the full one
-DROPOUT: Share = 0.1
-WORD_DROPOUT: Share = 0.0  # this share of prompt tokens is trained on as unknown
-WEIGHT_DECAY: Number = 0.3  # with dropout, what keeps later epochs from learning by heart
+# stepped: shrinks by LR_DECAY at each validation, down to MIN_LR. constant: stays at LR.
+LR_SCHEDULE = "linear"
+LR_DECAY = 0.9
+MIN_LR = 0.0001
+MAX_GRAD_NORM = 5.0
+CLIP_BY = "norm"  # value: each element, to ±MAX_GRAD_NORM
+NUM_SAMPLES = 1024  # of the sampled softmax; 0, or a smaller vocabulary, means the full one
+DROPOUT = 0.1
+WORD_DROPOUT = 0.0  # this share of prompt tokens is trained on as unknown
+WEIGHT_DECAY = 0.3  # with dropout, what keeps later epochs from learning by heart
 # The weights that are validated and kept are an average over about this share of the steps so
 # far, so a run that is stopped before its rate has fallen is still good. 0 turns that off.
-AVERAGE: Share = 0.1
+AVERAGE = 0.1
 # This share of pairs is trained without its prompt. It teaches the network how likely a reply is
 # on its own, which reranking needs.
-BLANK_PROMPTS: Share = 0.05
-VOICE_DROPOUT: Share = 0.1  # of replies, trained without their voice: for chat with no persona
-SPEAKER: Text = ""  # train only on this voice's replies; --persona sets it
-CPU_REPLICAS: Count = 1  # logical devices that --distribute makes of a machine with no GPU
-FEED_PREVIOUS: Switch = False  # train on the decoder's own guesses, not the true previous tokens
+BLANK_PROMPTS = 0.05
+VOICE_DROPOUT = 0.1  # of replies, trained without their voice: for chat with no persona
+SPEAKER = ""  # train only on this voice's replies; --persona sets it
+CPU_REPLICAS = 1  # logical devices that --distribute makes of a machine with no GPU
+FEED_PREVIOUS = False  # train on the decoder's own guesses, not the true previous tokens
 # Without --epochs or --minutes, training ends at whichever of these two comes first.
-EPOCHS: Positive = 10
-MINUTES: Positive = 25
-PATIENCE: Whole = 4  # validations without a gain before stopping early; 0 never stops
-KEEP: Literal["best", "last"] = "best"  # which validation's weights chat uses
+EPOCHS = 10
+MINUTES = 25
+PATIENCE = 4  # validations without a gain before stopping early; 0 never stops
+KEEP = "best"  # or last: which validation's weights chat uses
 # --data feedback trains in short rounds, at a share of LR. A round has each lesson, and at least
 # this many pairs drawn from the run's own corpora, so that the network does not forget them.
-LESSON_ROUNDS: Count = 60
-LESSON_RATE: Positive = 0.2
-REPLAYED_PAIRS: Count = 500
+LESSON_ROUNDS = 60
+LESSON_RATE = 0.2
+REPLAYED_PAIRS = 500
 
 # ---- Replies ----
 
-DECODE: Literal["greedy", "beam", "sample", "rerank"] = "rerank"
-NO_REPEAT: Whole = 4  # no run of this many words comes twice in a reply; 0 allows any
-BEAM_SIZE: Count = 5
-LENGTH_PENALTY: Number = 0.7  # beam search divides a score by the length to this power
-TEMPERATURE: Positive = 0.7  # of sample and rerank: lower is safer and duller
-TOP_K: Whole = 40  # draw only from this many likeliest tokens; 0 is all
-TOP_P: Positive = 0.9  # and only from the likeliest that make up this share
-CANDIDATES: Count = 32  # replies that rerank draws and chooses from
-MMI_WEIGHT: Number = 1.0  # how much rerank marks down a reply that would fit any prompt
+DECODE = "rerank"  # or greedy, beam or sample
+NO_REPEAT = 4  # no run of this many words comes twice in a reply; 0 allows any
+BEAM_SIZE = 5
+LENGTH_PENALTY = 0.7  # beam search divides a score by the length to this power
+TEMPERATURE = 0.7  # of sample and rerank: lower is safer and duller
+TOP_K = 40  # draw only from this many likeliest tokens; 0 is all
+TOP_P = 0.9  # and only from the likeliest that make up this share
+CANDIDATES = 32  # replies that rerank draws and chooses from
+MMI_WEIGHT = 1.0  # how much rerank marks down a reply that would fit any prompt
 # The most, in nats, that rerank credits a word for being copied. Unbounded, an echo always wins.
-COPY_CREDIT: Number = 0.5
-VOICE_EMPHASIS: Number = 3.0  # exaggerates a voice: at 1, speakers are hard to tell apart
-EVAL_SAMPLE: Count = 1000  # conversations that --mode eval replies to
+COPY_CREDIT = 0.5
+VOICE_EMPHASIS = 3.0  # exaggerates a voice: at 1, speakers are hard to tell apart
+EVAL_SAMPLE = 1000  # conversations that --mode eval replies to
 
 # ---- The other responders ----
 
-SAFETY: Switch = True  # no slurs or obscenities, and real help for someone who may harm themselves
-ELIZA_SCRIPT: Text = ""  # a script in the 1966 format; empty is TensorBro's own
-REPRESENTATION: Literal["tfidf", "vectors"] = "tfidf"  # vectors: the trained model's word vectors
-SIMILARITY: Literal["cosine", "jaccard", "euclidean", "pearson"] = "cosine"
-NGRAMS: Count = 2  # the longest run of words that retrieval counts as a term
-MIN_SIMILARITY: Share = 0.4  # below this, --bot retrieval declines
-SURE_SIMILARITY: Share = 0.8  # from this, the hybrid answers from smalltalk without the network
-INDEX_SIZE: Count = 500_000  # the most pairs that retrieval indexes
-RECITE_PRIVATE: Switch = False  # let --bot retrieval answer with the lines of private chats
-DOMAINS: Text = "reminders,bus"  # tasks: these two, or paths of TOML files, with commas between
-TIMETABLE: Text = ""  # the bus domain's CSV file; empty is an invented sample
+SAFETY = True  # keeps out of guarded subjects, says nothing cruel, and gives helplines
+ELIZA_SCRIPT = ""  # a script in the 1966 format; empty is TensorBro's own
+REPRESENTATION = "tfidf"  # vectors: the trained model's word vectors
+SIMILARITY = "cosine"  # or jaccard, euclidean or pearson
+NGRAMS = 2  # the longest run of words that retrieval counts as a term
+MIN_SIMILARITY = 0.4  # below this, --bot retrieval declines
+SURE_SIMILARITY = 0.8  # from this, the hybrid answers from smalltalk without the network
+INDEX_SIZE = 500_000  # the most pairs that retrieval indexes
+RECITE_PRIVATE = False  # let --bot retrieval answer with the lines of private chats
+DOMAINS = "reminders,bus"  # tasks: these two, or paths of TOML files, with commas between
+TIMETABLE = ""  # the bus domain's CSV file; empty is an invented sample
 
 # ---- Presets ----
 
@@ -147,7 +132,7 @@ _CLASSIC = _PLAIN | {
     "TIE_EMBEDDINGS": False,
 }
 
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS = {
     # A fixed workload, for comparing speed.
     "benchmark": _PLAIN,
     # The model of the CS20 handout.

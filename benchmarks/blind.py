@@ -12,10 +12,10 @@ import numpy as np
 
 import chatbot
 import config
-import data
-from tensorbro import settings
 from tensorbro.dataset.processed import Processed
 from tensorbro.evaluation import replies as evaluation
+from tensorbro.settings import Choices
+from tensorbro.systems.chat import Chat
 
 MAX_PROMPT = 80  # characters: about what a person types
 
@@ -34,13 +34,15 @@ def main() -> None:
         names = [{"A": arguments.ways[i], "B": arguments.ways[1 - i], "T": "tie"} for i in firsts]
         print(dict(Counter(n[label] for n, label in zip(names, arguments.labels, strict=True))))
         return
-    chosen = settings.load(config, workspace=arguments.workspace)
-    valid = data.held_out(Processed(chosen), "valid")
+    chosen = Choices(config, workspace=arguments.workspace).resolve()
+    valid = Processed(chosen).held_out("valid")
     short = [pair for pair in valid if len(pair.prompt) <= MAX_PROMPT]
     pairs = evaluation.sample(short, arguments.count, random)
-    run = chatbot.find_trained(chosen)
+    run = chatbot.PROJECT.trained(chosen)
     replies = [
-        evaluation.reply_to_all(chatbot.load_generator(run, chosen.but(DECODE=way)), pairs, random)
+        evaluation.reply_to_all(
+            Chat().load(chatbot.PROJECT, run, chosen.but(DECODE=way), None), pairs, random
+        )
         for way in arguments.ways
     ]
     for index, (pair, first) in enumerate(zip(pairs, firsts, strict=True)):

@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.ours import command
-from tensorbro.text.cleaning import tokenize
+from data import basic_tokenizer as tokenize
 
 PAIRS = 2000
 HELD_OUT = 100

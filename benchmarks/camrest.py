@@ -14,13 +14,14 @@ from pathlib import Path
 
 import config
 from benchmarks import ours
-from tensorbro import settings
+from tensorbro.corpora import finding
+from tensorbro.settings import Choices
 from tensorbro.tasks import corpus, scores
 
 
 def check_scorer(folder: Path) -> None:
     lines = (folder / "sequicity-predictions.csv").read_text().splitlines()
-    task = corpus.load(str(folder), settings.load(config))
+    task = corpus.Task.of(finding.find(str(folder), Choices(config).resolve()))
     theirs, mixed = defaultdict(list), defaultdict(list)
     for row in csv.DictReader(lines[lines.index("START_CSV_SECTION") + 1 :]):
         own, true = (
@@ -35,7 +36,7 @@ def check_scorer(folder: Path) -> None:
         truth = scores.side(turn.belief.constraints, task.database.delexicalised(turn.response))
         mixed[row["dial_id"]].append((own, truth))
     for name, dialogues in (("their references", theirs), ("our references", mixed)):
-        figures = scores.score(list(dialogues.values()), task.database.informable)
+        figures, _ = scores.score(list(dialogues.values()), task.database.informable)
         print(f"Sequicity's predictions, {name}:", {k: round(v, 4) for k, v in figures.items()})
 
 

@@ -17,16 +17,16 @@ from sklearn.pipeline import make_pipeline
 
 import chatbot
 import config
-import data
 import tensorbro
 from benchmarks import ours
-from tensorbro import settings
 from tensorbro.corpora import finding
-from tensorbro.corpora.dialogue import Pair
+from tensorbro.corpora.dialogue import Pair, scored
 from tensorbro.dataset.processed import Processed
-from tensorbro.decoding.scoring import likelihood
+from tensorbro.decoding.scoring import Likelihood
 from tensorbro.responders.conversation import Conversation
 from tensorbro.responders.generator import Generator
+from tensorbro.settings import Choices
+from tensorbro.systems.chat import Chat
 
 LEADS = 6
 PROMPTS = 40
@@ -75,19 +75,20 @@ def main() -> None:
     workspace = arguments.out / "characters"
     if arguments.base:
         compare(workspace, arguments)
-    chosen = settings.load(config, workspace=workspace)
-    bot = chatbot.load_generator(chatbot.find_trained(chosen, "tuned"), chosen)
+    chosen = Choices(config, workspace=workspace).resolve()
+    run = chatbot.PROJECT.trained(chosen, "tuned")
+    bot = Chat().load(chatbot.PROJECT, run, chosen, None)
     valid, leads = (
-        data.held_out(Processed(chosen), "valid"),
-        bot.vocabulary.voices[:LEADS],
+        Processed(chosen).held_out("valid"),
+        run.voices()[:LEADS],
     )
     print(f"Told apart: {told_apart(bot, valid, leads, arguments.data):.0%}")
     for lead in leads:
-        own = [pair for pair in valid if pair.speaker == lead]
+        own = scored([pair for pair in valid if pair.speaker == lead])
         found = {
-            name: likelihood(bot.model, bot.vocabulary, [p._replace(speaker=name) for p in own])[
-                "perplexity"
-            ]
+            name: Likelihood.of(
+                bot.model, bot.tokenizer, [p._replace(speaker=name) for p in own]
+            ).figures()["perplexity"]
             for name in leads
         }
         print(f"| {lead} | {found.pop(lead):.1f} | {np.mean([*found.values()]):.1f} |")

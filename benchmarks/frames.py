@@ -13,8 +13,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import config
-from tensorbro import settings
 from tensorbro.chat.bot import Bot
+from tensorbro.chat.kinds import TaskBot
+from tensorbro.settings import Choices
 from tensorbro.tasks.domain import SHIPPED
 from tensorbro.tasks.times import spoken
 
@@ -104,7 +105,7 @@ def simulate(count: int, seed: int) -> dict[str, tuple[float, float]]:
     """For each domain, the share of goals met and the mean number of the user's turns."""
     chance, found = random.Random(seed), {}
     with tempfile.TemporaryDirectory() as folder:
-        bot = Bot("task", settings.load(config, workspace=Path(folder)))
+        bot = TaskBot(Choices(config, workspace=Path(folder)).resolve())
         bot.clock = lambda: NOW
         for user in (reminder, bus):
             met, turns = zip(

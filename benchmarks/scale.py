@@ -17,11 +17,11 @@ from pathlib import Path
 
 import config
 from benchmarks import ours
-from tensorbro import settings
 from tensorbro.corpora import finding
+from tensorbro.settings import Choices
 from tensorbro.text.cleaning import clean
 
-SETTINGS = settings.load(config)
+SETTINGS = Choices(config).resolve()
 START = datetime(2020, 1, 1)
 
 

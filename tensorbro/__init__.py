@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorbro.errors import UserError
 
+__version__ = "0.2.0"
 __all__ = ["UserError", "load"]  # noqa: F822 - `load` is found below
 
 

@@ -27,3 +27,7 @@ STDERR = _Stderr()
 def say(*lines: str) -> None:
     """Prints lines above the progress bar, if there is one."""
     tqdm.write("\n".join(lines), file=STDERR)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}" if count == 1 else f"{count:,.10g} {noun}s"

@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class StoreError(UserError):
     """memory.db cannot be used. The message names the owner's file, so it is not for visitors."""
+
+
+class MissingSource(UserError):
+    """What --data names is not there."""

@@ -3,10 +3,9 @@
 import hashlib
 import math
 import os
-import sqlite3
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +18,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-RESOURCES = Path(__file__).parent / "resources"
+PACKAGE = Path(__file__).parent
+RESOURCES = PACKAGE / "resources"
 ENCODINGS = ["utf_8_sig", "utf_16", "utf_32", "cp1252"]
 LARGE_FILE = 1 << 28  # bytes
 
@@ -57,6 +57,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def code_digest(paths: Iterable[Path]) -> str:
+    """Of text files, whatever their line ends."""
+    return digest(b"".join(path.read_bytes().replace(b"\r", b"") for path in paths))
 
 
 def file_digest(path: Path) -> str:
@@ -108,14 +113,21 @@ def read_json(path: Path, kind: type[T], cure: str) -> T:
 
 @contextmanager
 def locked(folder: Path, refusal: str, wait: float = 0, name: str = ".lock") -> Iterator[None]:
-    """Holds the folder's lock. SQLite's locks work on every system and end with their process."""
+    """Holds the folder's lock, which ends with its process."""
+    from filelock import FileLock, Timeout
+
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / name).touch()
-    with closing(sqlite3.connect(folder / name, timeout=wait)) as lock:
-        try:
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            busy = "locked" in str(error)
-            raise UserError(refusal if busy else f"Cannot lock {folder}: {error}.") from None
+    lock = FileLock(folder / name, timeout=wait)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(refusal) from None
+    try:
         yield
+    finally:
+        lock.release()
+
+
+def is_web_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(1024).lstrip().startswith(b"<")

@@ -1,16 +1,23 @@
-"""Reads config.py, lays a preset and the flags over it, and checks every value."""
+"""What kind of value each setting of config.py takes, and how a command's settings are resolved."""
 
 import ast
 import difflib
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
+from tensorbro.console import say
 from tensorbro.errors import UserError
+
+BUDGET = {"MINUTES", "EPOCHS"}
+PLACES = {"DATA_PATH", "PROCESSED_PATH", "CPT_PATH", "OUTPUT_FILE", "MEMORY_FILE"}
+FILES = {"ELIZA_SCRIPT", "DOMAINS", "TIMETABLE"}  # may be paths, and have no part in training
+_SETTING = re.compile(r"[A-Z][A-Z\d_]*(?<!PRESETS)(?<!_SETTINGS)")
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,6 @@ def _buckets(value: Any) -> bool:
     )
 
 
-# The kinds of value that config.py annotates its settings with.
 Count = Annotated[int, Rule("a whole number above 0", _whole)]
 Whole = Annotated[int, Rule("a whole number, 0 or more", lambda v: _whole(v, 0))]
 Number = Annotated[float, Rule("a number, 0 or more", _number)]
@@ -61,58 +67,141 @@ Buckets = Annotated[
 
 
 class Settings:
-    """The values in force, read as attributes: `settings.HIDDEN_SIZE`."""
+    """The values in force, checked, and read as attributes: `settings.HIDDEN_SIZE`."""
+
+    DATA_PATH: Name
+    PROCESSED_PATH: Name
+    CPT_PATH: Name
+    OUTPUT_FILE: Name
+    MEMORY_FILE: Name
+    TOKENS: Literal["word", "subword", "char"]
+    THRESHOLD: Count
+    MAX_VOCAB: Count
+    SUBWORDS: Count
+    TESTSET_SIZE: Count
+    CONTEXT_TURNS: Count
+    CONTEXT_TOKENS: Count
+    BUCKETS: Buckets
+    VOICES: Whole
+    VOICE_SHARE: Share
+    CELL: Literal["gru", "lstm"]
+    NUM_LAYERS: Count
+    HIDDEN_SIZE: Count
+    BIDIRECTIONAL: Switch
+    ATTENTION: Literal["dot", "additive"]
+    INPUT_FEEDING: Switch
+    RESIDUAL: Switch
+    TIE_EMBEDDINGS: Switch
+    COPY: Switch
+    BATCH_SIZE: Count
+    OPTIMIZER: Literal["adam", "sgd"]
+    LR: Rates
+    LR_SCHEDULE: Literal["linear", "constant", "stepped"]
+    LR_DECAY: Share
+    MIN_LR: Number
+    MAX_GRAD_NORM: Positive
+    CLIP_BY: Literal["norm", "value"]
+    NUM_SAMPLES: Whole
+    DROPOUT: Share
+    WORD_DROPOUT: Share
+    WEIGHT_DECAY: Number
+    AVERAGE: Share
+    BLANK_PROMPTS: Share
+    VOICE_DROPOUT: Share
+    SPEAKER: Text
+    CPU_REPLICAS: Count
+    FEED_PREVIOUS: Switch
+    EPOCHS: Positive
+    MINUTES: Positive
+    PATIENCE: Whole
+    KEEP: Literal["best", "last"]
+    LESSON_ROUNDS: Count
+    LESSON_RATE: Positive
+    REPLAYED_PAIRS: Count
+    DECODE: Literal["greedy", "beam", "sample", "rerank"]
+    NO_REPEAT: Whole
+    BEAM_SIZE: Count
+    LENGTH_PENALTY: Number
+    TEMPERATURE: Positive
+    TOP_K: Whole
+    TOP_P: Positive
+    CANDIDATES: Count
+    MMI_WEIGHT: Number
+    COPY_CREDIT: Number
+    VOICE_EMPHASIS: Number
+    EVAL_SAMPLE: Count
+    SAFETY: Switch
+    ELIZA_SCRIPT: Text
+    REPRESENTATION: Literal["tfidf", "vectors"]
+    SIMILARITY: Literal["cosine", "jaccard", "euclidean", "pearson"]
+    NGRAMS: Count
+    MIN_SIMILARITY: Share
+    SURE_SIMILARITY: Share
+    INDEX_SIZE: Count
+    RECITE_PRIVATE: Switch
+    DOMAINS: Text
+    TIMETABLE: Text
 
     def __init__(self, values: Mapping[str, Any], workspace: Path = Path()) -> None:
-        self.values = dict(values)
+        self.values = {name: _checked(name, value) for name, value in values.items()}
         self.workspace = workspace
-        vars(self).update(values)
+        vars(self).update(self.values)
+        self.data_folder = workspace / Path(self.DATA_PATH).expanduser()
+        self.processed_folder = workspace / Path(self.PROCESSED_PATH).expanduser()
+        self.runs_folder = workspace / Path(self.CPT_PATH).expanduser()
 
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
-
-    def pick(self, names: tuple[str, ...]) -> dict[str, Any]:
+    def pick(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: self.values[name] for name in names}
 
     def but(self, **changes: Any) -> "Settings":
         return Settings(self.values | changes, self.workspace)
 
-    def folder(self, name: str) -> Path:
-        """The folder that a setting such as CPT_PATH names, within the workspace."""
-        return self.workspace / Path(self.values[name]).expanduser()
+
+_KINDS = get_type_hints(Settings, include_extras=True)
 
 
-def load(
-    config: ModuleType,
-    preset: str | None = None,
-    changes: Mapping[str, Any] | None = None,
-    workspace: Path = Path(),
-) -> Settings:
-    """The annotated constants of `config`, then the preset, then the changes."""
-    kinds = get_type_hints(config, include_extras=True)
-    values = {
-        name: value
-        for name, value in vars(config).items()
-        if name.isupper()
-        and not name.startswith("_")
-        and not name.endswith(("PRESETS", "_SETTINGS"))
-    }
-    if preset is not None and preset not in config.PRESETS:
-        raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(config.PRESETS)}.")
-    for name, value in {**config.PRESETS.get(preset, {}), **(changes or {})}.items():
-        if name not in values:
-            near = difflib.get_close_matches(name.upper(), values, n=1)
+@dataclass(frozen=True)
+class Choices:
+    """config.py, and what one command lays over it."""
+
+    config: ModuleType
+    preset: str | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    workspace: Path = Path()
+
+    def resolve(self, preset: str | None = None, inherited: Mapping[str, Any] = {}) -> Settings:
+        """Later ones win: config.py, what is inherited, the preset, the changes.
+
+        `preset` stands in where the command names none.
+        """
+        presets, preset = self.config.PRESETS, self.preset or preset
+        if preset is not None and preset not in presets:
+            raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}.")
+        defaults = {n: value for n, value in vars(self.config).items() if _SETTING.fullmatch(n)}
+        given = {**presets.get(preset, {}), **self.changes}
+        for name in (_KINDS.keys() | given.keys()) - defaults.keys():
+            near = difflib.get_close_matches(name.upper(), defaults, n=1)
             cure = f"Did you mean {near[0]}?" if near else "config.py lists them all."
             raise UserError(f"There is no setting {name}. {cure}")
-        values[name] = value
-    settings = Settings({k: _checked(k, v, kinds.get(k)) for k, v in values.items()}, workspace)
-    if isinstance(settings.LR, list) and len(settings.LR) != len(settings.BUCKETS):
-        raise UserError(
-            f"LR has {len(settings.LR)} rates for {len(settings.BUCKETS)} buckets. "
-            "Give one rate, or one for each bucket."
-        )
-    return settings
+        settings = Settings({**defaults, **inherited, **given}, self.workspace)
+        if isinstance(settings.LR, list) and len(settings.LR) != len(settings.BUCKETS):
+            raise UserError(
+                f"LR has {len(settings.LR)} rates for {len(settings.BUCKETS)} buckets. "
+                "Give one rate, or one for each bucket."
+            )
+        return settings
+
+    def announce(self, preset: str | None = None) -> None:
+        if preset := self.preset or preset:
+            values = self.config.PRESETS[preset].items()
+            changed = [f"{n}={value}" for n, value in values if value != getattr(self.config, n)]
+            say(f"Preset {preset}: {', '.join(changed) or 'the defaults'}")
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], names: Iterable[str]) -> str:
+    """Of the named settings, those that both have and that differ."""
+    shared = (name for name in names if name in old and name in new)
+    return "; ".join(f"{n}={old[n]!r}, not {new[n]!r}" for n in shared if old[n] != new[n])
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -126,14 +215,14 @@ def parse_assignment(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _checked(name: str, value: Any, kind: Any) -> Any:
-    value = _as_lists(value)
+def _checked(name: str, value: Any) -> Any:
+    value, kind = _as_lists(value), _KINDS.get(name)
     if get_origin(kind) is Literal:
         rule = Rule("one of " + ", ".join(get_args(kind)), lambda v: v in get_args(kind))
     elif get_origin(kind) is Annotated:
         rule = get_args(kind)[1]
     else:
-        return value  # a setting that a student added without naming its kind
+        return value  # a setting that a student has added
     if not rule.holds(value):
         raise UserError(f"{name} must be {rule.wording}, not {value!r}.")
     return value

@@ -50,7 +50,7 @@ class Store:
 
     @classmethod
     def of(cls, settings: Settings) -> "Store":
-        return cls(settings.folder("DATA_PATH") / settings.MEMORY_FILE)
+        return cls(settings.data_folder / settings.MEMORY_FILE)
 
     def facts(self, user: str) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
@@ -118,7 +118,7 @@ class Store:
     def _read(self, query: str, *values: object) -> list[tuple]:
         if not self.path.exists():
             return []
-        with self._transaction() as database:
+        with self._transaction(writes=False) as database:
             return database.execute(query, values).fetchall()
 
     def _write(self, query: str, *values: object) -> int:
@@ -126,15 +126,16 @@ class Store:
             return database.execute(query, values).rowcount
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, writes: bool = True) -> Iterator[sqlite3.Connection]:
         try:
             if not self.path.exists():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 self.path.touch(mode=0o600)
             with closing(sqlite3.connect(self.path, WAIT_SECONDS)) as database, database:
                 database.execute("PRAGMA secure_delete = ON")  # what is forgotten leaves the file
-                database.execute("BEGIN IMMEDIATE")
-                [(found,)] = database.execute("PRAGMA user_version")
+                if writes or not _format_of(database):
+                    database.execute("BEGIN IMMEDIATE")
+                found = _format_of(database)
                 if found > FORMAT:
                     raise StoreError(
                         f"{self.path} has format {found}, and this TensorBro reads format "
@@ -147,6 +148,10 @@ class Store:
             raise StoreError(
                 f"Cannot use the memory in {self.path}: {error}. If it is damaged, move it aside."
             ) from None
+
+
+def _format_of(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
 
 
 def _outdates(fact: Fact, key: str, value: str) -> bool:

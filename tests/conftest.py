@@ -13,13 +13,19 @@ from hypothesis import settings as hypothesis_settings
 import chatbot
 import config
 import data
-from tensorbro import settings
-from tensorbro.chat.bot import Bot
+from tensorbro.chat.kinds import BOTS
 from tensorbro.chat.session import Session
 from tensorbro.chat.transcript import Transcript
 from tensorbro.corpora import finding
+from tensorbro.dataset.preparing import Preparation
+from tensorbro.dataset.sources import choose_sources
+from tensorbro.settings import Choices
+from tensorbro.systems.chat import Chat
+from tensorbro.text.spelling import Census, Spelling
+from tensorbro.text.vocabulary import Vocabulary
 
 ROOT = Path(__file__).parent.parent
+PAD, UNKNOWN, START, END = Vocabulary.special
 TINY = ["--set", "HIDDEN_SIZE=32", "--set", "BATCH_SIZE=32"]
 
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, database=None)
@@ -59,7 +65,25 @@ def write_cornell(folder, conversations, encoding="cp1252", newline="\n"):
 
 
 def settings_for(workspace=Path(), preset=None, **changes):
-    return settings.load(config, preset, changes, workspace)
+    return Choices(config, preset, changes, workspace).resolve()
+
+
+def prepare(workspace, *names, **changes):
+    settings = settings_for(workspace, **changes)
+    return Preparation(choose_sources([*map(str, names)], settings), settings, data.STEPS).run()
+
+
+def generator_in(workspace, name=None, seed=0, **changes):
+    settings = settings_for(workspace, **changes)
+    return Chat().load(chatbot.PROJECT, chatbot.PROJECT.trained(settings, name), settings, seed)
+
+
+def tokenizer_of(lines, **changes):
+    settings, census = settings_for(**changes), Census(data.basic_tokenizer)
+    census.add(lines)
+    vocabulary = Vocabulary.learn(census.words, settings)
+    vocabulary.forms = Spelling.learn(census).forms
+    return data.STEPS.tokenizer(vocabulary, settings)
 
 
 def read(name, data_folder=Path("nowhere")):
@@ -72,7 +96,7 @@ def read(name, data_folder=Path("nowhere")):
 def session_in(workspace, kind="hybrid", user="me", persona=None, **changes):
     """A chat with every responder but the network."""
     chosen = settings_for(workspace, **changes)
-    bot = Bot(kind, chosen)
+    bot = BOTS[kind](chosen)
     return Session(bot, user, bot.persona(persona), Transcript.of(chosen))
 
 

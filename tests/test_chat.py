@@ -7,14 +7,19 @@ import sys
 from collections import Counter
 
 import pytest
-from conftest import command, main, run, settings_for
+from conftest import (
+    command,
+    generator_in,
+    main,
+    prepare,
+    run,
+    settings_for,
+)
 
-import chatbot
-import data
+from data import basic_tokenizer as tokenize
 from tensorbro.chat.transcript import SEPARATOR, Transcript
 from tensorbro.errors import UserError
 from tensorbro.responders.conversation import Conversation
-from tensorbro.text.cleaning import tokenize
 
 ODD_LINES = [
     "word " * 500,
@@ -48,11 +53,6 @@ EVERYDAY = [
     "I have a dog",
     "what's new?",
 ]
-
-
-def load(workspace, seed=0, **changes):
-    settings = settings_for(workspace, **changes)
-    return chatbot.load_generator(chatbot.find_trained(settings), settings, seed)
 
 
 def transcript(workspace):
@@ -122,11 +122,11 @@ def test_chat_without_a_model_names_the_training_command(tmp_path):
 
 
 def test_a_checkpoint_is_enough_whatever_the_settings_and_data(trained, toy, tmp_path):
-    expected = load(trained).respond(["how are you?"])
-    data.prepare(settings_for(trained), [str(toy)])
-    assert load(trained, HIDDEN_SIZE=7, TOKENS="char").respond(["how are you?"]) == expected
+    expected = generator_in(trained).respond(["how are you?"])
+    prepare(trained, str(toy))
+    assert generator_in(trained, HIDDEN_SIZE=7, TOKENS="char").respond(["how are you?"]) == expected
     shutil.copytree(trained / "checkpoints", tmp_path / "elsewhere/checkpoints")
-    assert load(tmp_path / "elsewhere").respond(["how are you?"]) == expected
+    assert generator_in(tmp_path / "elsewhere").respond(["how are you?"]) == expected
 
 
 @pytest.mark.parametrize("pattern", ["best-*.data*", "best-*.index", "vocab.json", "run.json"])
@@ -134,19 +134,20 @@ def test_a_damaged_checkpoint_is_named(trained, pattern):
     (path,) = (trained / "checkpoints").glob(pattern)
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(UserError, match="missing or damaged"):
-        load(trained)
+        generator_in(trained)
 
 
 @pytest.mark.parametrize("way", ["greedy", "beam", "sample", "rerank"])
 def test_replies_are_varied_and_well_formed(trained_once, way):
-    bot = load(trained_once, DECODE=way)
-    replies = [Conversation(bot).say(prompt).text for prompt in EVERYDAY]
+    bot = generator_in(trained_once, DECODE=way)
+    replies = [bot.respond([prompt]).text for prompt in EVERYDAY]
     assert max(Counter(replies).values()) <= 4
     for prompt, reply in zip(EVERYDAY, replies, strict=True):
         assert reply[0].isupper() and tokenize(reply) != tokenize(prompt)
         assert not any(flaw in reply for flaw in ("<", "#", " ,", " .", " ' ", " i "))
     conversation = Conversation(bot)
-    assert len({conversation.say("hi").text for _ in range(5)}) == 5
+    greetings = [conversation.say("hi") for _ in range(5)]
+    assert len({reply.text for reply in greetings if reply.source == "seq2seq"}) == 5
 
 
 def test_eval_gives_every_figure_and_leaves_processed_alone(trained, toy, capsys):

@@ -6,7 +6,11 @@ import threading
 from pathlib import Path
 
 import pytest
-from conftest import read, write_cornell, write_pairs
+from conftest import (
+    read,
+    write_cornell,
+    write_pairs,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -4,21 +4,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import main, run, settings_for, snapshot, toy_pairs, write_cornell, write_pairs
+from conftest import (
+    END,
+    PAD,
+    START,
+    main,
+    prepare,
+    run,
+    settings_for,
+    snapshot,
+    toy_pairs,
+    write_cornell,
+    write_pairs,
+)
 
 import data
+from data import basic_tokenizer as tokenize
 from tensorbro.dataset import spool
 from tensorbro.dataset.processed import Processed
 from tensorbro.errors import UserError
-from tensorbro.text.cleaning import tokenize
-from tensorbro.text.vocabulary import BLANK, END, SPECIALS, START
+from tensorbro.text.vocabulary import SPECIALS
 
 SPLITS = ("train", "valid", "test")
 NAMES = ["".join(letters) for letters in itertools.product("bcdfghjk", "aeiou", "lmnprstvwz")]
-
-
-def prepare(workspace, *sources, **changes):
-    return data.prepare(settings_for(workspace, **changes), [str(source) for source in sources])
 
 
 def pairs_in(processed, split):
@@ -53,7 +61,7 @@ def test_conversations_stay_whole_and_no_pair_comes_twice(tmp_path, films):
     names = [{w for _, r in pairs_in(processed, s) for w in tokenize(r)} & {*NAMES} for s in SPLITS]
     assert sum(map(len, names)) == len(NAMES)
     assert 5 < len(names[1]) < 40
-    assert data.held_out(processed, "valid")[0].turns == ("Hi.", "Hello!")
+    assert processed.held_out("valid")[0].turns == ("Hi.", "Hello!")
 
 
 def test_another_source_moves_nothing_out_of_training(tmp_path, films):
@@ -88,9 +96,9 @@ def test_one_pair_is_prepared_but_cannot_train(tmp_path):
 
 def test_a_weight_repeats_a_source_in_each_epoch(tmp_path, toy):
     processed = prepare(tmp_path, "smalltalk:0.5", f"{toy}:3")
-    pairs = data.TrainingSet(processed, settings_for(tmp_path))
+    pairs = data.load_data(processed, settings_for(tmp_path))
     counts = np.bincount(pairs.sources)
-    drawn = sum(len(batch.replies) for batch in pairs.epoch(np.random.default_rng(0)))
+    drawn = sum(len(draw.rows) for draw in pairs.epoch(np.random.default_rng(0)))
     assert drawn == pytest.approx(counts @ [0.5, 3], rel=0.05)
     assert prepare(tmp_path).manifest.weights == [0.5, 3]
     with pytest.raises(UserError, match="weight"):
@@ -166,15 +174,15 @@ def test_own_files_in_processed_are_used_and_never_touched(tmp_path, films, afte
 def test_an_epoch_has_every_pair_once_in_its_bucket(tmp_path):
     changes = {"BUCKETS": [(4, 6), (5, 7), (60, 60), (99, 99)], "BLANK_PROMPTS": 0.1}
     settings = settings_for(tmp_path, BATCH_SIZE=16, **changes)
-    pairs = data.TrainingSet(prepare(tmp_path, "smalltalk", **changes), settings)
-    batches = list(pairs.epoch(np.random.default_rng(0)))
+    pairs = data.load_data(prepare(tmp_path, "smalltalk", **changes), settings)
+    batches = [data.get_batch(pairs, draw) for draw in pairs.epoch(np.random.default_rng(0))]
     seen = [tuple(row[row > 0]) for batch in batches for row in batch.replies]
-    assert sorted(seen) == sorted(tuple(row[row > 0]) for row in pairs.replies.padded())
-    for prompts, replies, bucket in batches:
+    assert sorted(seen) == sorted(tuple(row[row > 0]) for row in pairs.replies.padded(PAD))
+    for prompts, replies, _, bucket in batches:
         assert np.all(np.array([prompts.shape[1], replies.shape[1]]) <= settings.BUCKETS[bucket])
-    blanked = sum(row == BLANK for batch in batches for row in batch.prompts.tolist())
+    blanked = sum(row == [END] for batch in batches for row in batch.prompts.tolist())
     assert 0.05 < blanked / len(pairs) < 0.15
-    resumed = next(pairs.epoch(np.random.default_rng(0), skip=7))
+    resumed = data.get_batch(pairs, next(pairs.epoch(np.random.default_rng(0), skip=7)))
     assert np.array_equal(resumed.replies, batches[7].replies)
 
 

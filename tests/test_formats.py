@@ -11,7 +11,13 @@ import zipfile
 
 import pytest
 import zstandard
-from conftest import read, run, session_in, settings_for, talk
+from conftest import (
+    read,
+    run,
+    session_in,
+    settings_for,
+    talk,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 import pytest
-from conftest import settings_for
+from conftest import END, START, settings_for, tokenizer_of
 
-from tensorbro.corpora.dialogue import Pair
-from tensorbro.decoding.scoring import likelihood
-from tensorbro.evaluation.replies import diversity, hits_at_1
+from data import basic_tokenizer as tokenize
+from tensorbro.corpora.dialogue import Pair, scored
+from tensorbro.decoding.scoring import Likelihood
+from tensorbro.english.questions import with_ending
+from tensorbro.evaluation.replies import diversity, hits
 from tensorbro.responders.conversation import STALLS, Conversation
 from tensorbro.responders.generator import Generator
-from tensorbro.responders.manners import awkwardness, punctuated
-from tensorbro.text.cleaning import tokenize
-from tensorbro.text.spelling import Census
-from tensorbro.text.vocabulary import BLANK, END, START, Vocabulary
+from tensorbro.responders.manners import awkwardness
 
-VOCABULARY = Vocabulary.learn(Census(["dunno tea coffee drink ."] * 2), settings_for(TOKENS="word"))
+TOKENIZER = tokenizer_of(["dunno tea coffee drink ."] * 2)
+SIZE = len(TOKENIZER.vocabulary)
 
 
 class OneWordModel:
@@ -27,29 +27,26 @@ class OneWordModel:
         self.given, self.alone = given, alone or given
 
     def first(self, prompt):
-        chances = np.full(len(VOCABULARY), 1e-12)
-        script = self.alone if [i for i in prompt if i] == BLANK else self.given
+        chances = np.full(SIZE, 1e-12)
+        script = self.alone if [i for i in prompt if i] == [END] else self.given
         for word, chance in script.items():
-            chances[VOCABULARY.encode(word)[0]] = chance
+            chances[TOKENIZER.encode(word)[0]] = chance
         return chances
 
-    def losses(self, batch, copy_credit):
+    def losses(self, batch, ranking):
         rows = zip(batch.prompts, batch.replies, strict=True)
         return np.array([-math.log(self.first(prompt)[reply[1]]) for prompt, reply in rows])
 
-    def start(self, prompt, voice, emphasis):
-        first, end = (
-            np.where(self.first(prompt) > 1e-9, self.first(prompt), 0),
-            np.eye(len(VOCABULARY))[END],
-        )
-        return lambda tokens, states: (
-            np.where(tokens[:, None] == START, first, end),
-            states,
-        ), np.zeros((1, 1))
+    def start(self, prompt, voice):
+        self.opening = np.where(self.first(prompt) > 1e-9, self.first(prompt), 0)
+        return self
+
+    def step(self, tokens, parents):
+        return np.where(tokens[:, None] == START, self.opening, np.eye(SIZE)[END])
 
 
 def talk(model, *lines):
-    conversation = Conversation(Generator(model, VOCABULARY, seed=0))
+    conversation = Conversation(Generator(model, TOKENIZER, model.settings, seed=0))
     return [conversation.say(line).text for line in lines]
 
 
@@ -81,14 +78,17 @@ def test_awkwardness(reply, flaws):
 
 
 def test_typed_lines_get_the_ending_that_the_corpus_would_give_them():
-    endings = [punctuated(turn, VOCABULARY) for turn in ("how are you", "hi", "hi!", "")]
+    endings = [*map(with_ending, ("how are you", "hi", "hi!", ""))]
     assert endings == ["how are you?", "hi.", "hi!", ""]
-    assert punctuated("hi", Vocabulary.learn(Census(["no stops"] * 2), settings_for())) == "hi"
+    for tokenizer, length in ((TOKENIZER, 2), (tokenizer_of(["no stops"] * 2), 1)):
+        assert len(Generator(None, tokenizer, settings_for()).prompt(["tea"])) == length
 
 
 def test_bits_per_character_charge_for_unknown_words_and_skip_long_pairs():
     pairs = [Pair(("drink",), "tea"), Pair(("drink",), "juice"), Pair(("x" * 251,), "tea")]
-    figures = likelihood(OneWordModel({"tea": 0.5, "juice": 0.25}), VOCABULARY, pairs)
+    figures = Likelihood.of(
+        OneWordModel({"tea": 0.5, "juice": 0.25}), TOKENIZER, scored(pairs)
+    ).figures()
     assert figures["bits_per_char"] == pytest.approx((1 + 2 + 4 * 5) / 8)
     assert figures["perplexity"] == pytest.approx(2 ** (3 / 4))
     assert figures["unknown_rate"] == 0.5
@@ -98,8 +98,8 @@ def test_hits_count_only_outright_wins():
     pairs = [Pair(("drink",), reply) for reply in ("tea", "tea", "coffee", "dunno")]
     even = dict.fromkeys(["tea", "coffee", "dunno"], 0.3)
     for given, expected in ((even | {"tea": 0.4}, 0.5), (even, 0.0)):
-        bot = Generator(OneWordModel(given, even), VOCABULARY)
-        assert hits_at_1(bot, pairs, np.random.default_rng(0)) == expected
+        bot = Generator(OneWordModel(given, even), TOKENIZER, settings_for())
+        assert hits(bot, pairs, np.random.default_rng(0)).mean() == expected
 
 
 def test_diversity():

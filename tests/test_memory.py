@@ -5,7 +5,12 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import command, run, session_in, talk
+from conftest import (
+    command,
+    run,
+    session_in,
+    talk,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,18 +1,22 @@
+import json
+
 import numpy as np
 import pytest
-from conftest import settings_for
+from conftest import END, PAD, START, settings_for
 
 import config
 import model
+from chatbot import run_step
+from tensorbro.dataset.batches import Outline
 from tensorbro.dataset.rows import Batch, Rows
 from tensorbro.graph import cells, layers, optimizers, runtime, softmax
 from tensorbro.graph.runtime import tf, v1
-from tensorbro.text.vocabulary import END, START
+from tensorbro.text.vocabulary import Vocabulary
 
 COUNTS = np.arange(40, 0, -1)
 PROMPTS = [[4, 5, 6, 7, 5], [8], [9, 10, END, 11]]
 REPLIES = [[START, 12, 5, END], [START, 13, 14, 8, 15, 16, END], [START, 17, END]]
-BATCH = Batch(Rows.of(PROMPTS).padded(), Rows.of(REPLIES).padded())
+BATCH = Batch(Rows.of(PROMPTS).padded(PAD), Rows.of(REPLIES).padded(PAD), PAD)
 
 # These have no GPU kernel and need none: they are the Saver's, with its file names.
 HOST_OPS = {("SaveV2",), ("RestoreV2",), ("Const", "string")}
@@ -20,9 +24,10 @@ HOST_OPS = {("SaveV2",), ("RestoreV2",), ("Const", "string")}
 
 def build(preset=None, **changes):
     small = {"HIDDEN_SIZE": 16, "NUM_SAMPLES": 10, "BATCH_SIZE": 32}
-    return model.TrainableModel(
-        settings_for(preset=preset, **small | changes), COUNTS, True, 13.0, seed=0
-    )
+    outline = Outline(Vocabulary.special, COUNTS, True, 13.0)
+    made = model.ChatBotModel(settings_for(preset=preset, **small | changes), outline, False)
+    made.build_graph()
+    return made
 
 
 def weights(built):
@@ -37,7 +42,7 @@ def built(request):
     made = build(FEED_PREVIOUS=True) if feeding else build(request.param)
     made.first_loss = made.losses(BATCH).sum()
     for step in range(1, 31):
-        made.train(BATCH, step, 1.0)
+        run_step(made, BATCH, step, 1.0)
     return made
 
 
@@ -47,17 +52,17 @@ def test_the_loss_falls(built):
 
 def test_padding_and_neighbours_change_nothing(built):
     pairs = zip(PROMPTS, REPLIES, strict=True)
-    alone = [built.losses(Batch(np.array([p]), np.array([r])))[0] for p, r in pairs]
-    padded = Batch(*(np.pad(side, [(0, 0), (0, 3)]) for side in BATCH[:2]))
+    alone = [built.losses(Batch(np.array([p]), np.array([r]), PAD))[0] for p, r in pairs]
+    padded = Batch(*(np.pad(side, [(0, 0), (0, 3)]) for side in BATCH[:2]), PAD)
     assert built.losses(padded) == pytest.approx(alone, rel=1e-4)
 
 
 def test_decoding_step_by_step_agrees_with_scoring(built):
     for prompt, reply, loss in zip(PROMPTS, REPLIES, built.losses(BATCH), strict=True):
-        step, state = built.start(prompt)
+        decoder = built.start(prompt, START)
         total = 0
         for token, following in zip(reply, reply[1:], strict=False):
-            chances, state = step(np.array([token]), state)
+            chances = decoder.step(np.array([token]), np.array([0]))
             assert chances.sum() == pytest.approx(1, abs=1e-4)
             total -= np.log(chances[0, following])
         assert total == pytest.approx(loss, rel=1e-3)
@@ -93,7 +98,7 @@ def test_every_op_has_a_gpu_kernel(built):
 
 def test_feed_previous_ignores_the_true_inputs():
     def loss_of(built, *tokens):
-        return built.train(Batch(np.array([[4]]), np.array([[START, *tokens]])), 1, 0.0)[0]
+        return run_step(built, Batch(np.array([[4]]), np.array([[START, *tokens]]), PAD), 1, 0.0)[0]
 
     for feeds in (True, False):
         built = build(FEED_PREVIOUS=feeds, DROPOUT=0, NUM_SAMPLES=0)
@@ -103,18 +108,20 @@ def test_feed_previous_ignores_the_true_inputs():
 
 def test_copy_credit_bounds_only_what_copying_gains():
     built = build()
-    echo = Batch(np.array([[38, 39]]), np.array([[START, 38, 39, END]]))
+    echo = Batch(np.array([[38, 39]]), np.array([[START, 38, 39, END]]), PAD)
     for step in range(1, 200):
-        built.train(
+        run_step(
+            built,
             Batch(
                 echo.prompts - step % 30,
                 np.where(echo.replies > END, echo.replies - step % 30, echo.replies),
+                PAD,
             ),
             step,
             3.0,
         )
-    unseen = Batch(np.array([[5, 6]]), np.array([[START, 5, 6, END]]))
-    assert built.losses(unseen, copy_credit=0.5) > built.losses(unseen) + 2
+    unseen = Batch(np.array([[5, 6]]), np.array([[START, 5, 6, END]]), PAD)
+    assert built.losses(unseen, ranking=True) > built.losses(unseen) + 2
 
 
 def test_each_bucket_has_its_own_op_and_rate():
@@ -122,7 +129,7 @@ def test_each_bucket_has_its_own_op_and_rate():
     moves = []
     for bucket in (0, 1):
         before = weights(built)["embedding"]
-        built.train(BATCH._replace(bucket=bucket), 2, 1.0)
+        run_step(built, BATCH._replace(bucket=bucket), 2, 1.0)
         moves.append(np.linalg.norm(weights(built)["embedding"] - before))
     assert len(set(built.train_ops)) == 2
     assert moves[1] / moves[0] == pytest.approx(3, rel=0.02)
@@ -131,7 +138,7 @@ def test_each_bucket_has_its_own_op_and_rate():
 def test_clipping_bounds_the_step():
     built = build(OPTIMIZER="sgd", LR=1.0, MAX_GRAD_NORM=0.001)
     before = weights(built)
-    built.train(BATCH, 2, 1.0)
+    run_step(built, BATCH, 2, 1.0)
     moved = sum(np.sum((after - before[name]) ** 2) for name, after in weights(built).items())
     assert np.sqrt(moved) == pytest.approx(0.001, rel=0.02)
 
@@ -142,7 +149,7 @@ def test_shards_take_the_same_step_as_one_core(monkeypatch):
         monkeypatch.setattr(runtime, "cores", lambda cores=cores: cores)
         built = build(BATCH_SIZE=64, DROPOUT=0, NUM_SAMPLES=0, OPTIMIZER="sgd", LR=1.0)
         assert built.shards.count == cores
-        built.train(BATCH, 2, 1.0)
+        run_step(built, BATCH, 2, 1.0)
         found.append(weights(built))
     for name in found[0]:
         np.testing.assert_allclose(found[0][name], found[1][name], atol=1e-6)
@@ -151,7 +158,7 @@ def test_shards_take_the_same_step_as_one_core(monkeypatch):
 def test_the_average_trades_places_and_back():
     built = build(AVERAGE=0.9)
     for step in range(1, 20):
-        built.train(BATCH, step, 1.0)
+        run_step(built, BATCH, step, 1.0)
     before = built.losses(BATCH).sum()
     with built.averaged():
         assert built.losses(BATCH).sum() > before
@@ -168,7 +175,18 @@ def test_the_starter_is_the_handouts_model_with_weights_for_each_layer():
     )
     kernels = [w.tobytes() for name, w in weights(build("starter")).items() if "recurrent" in name]
     assert len(set(kernels)) == 6
-    assert all(settings_for(preset=name) for name in config.PRESETS)
+
+
+@pytest.mark.parametrize("name", config.PRESETS)
+def test_every_preset_takes_effect_and_gives_every_token_a_chance(name):
+    wanted = json.loads(json.dumps(config.PRESETS[name]))
+    assert settings_for(preset=name).pick(wanted) == wanted
+    outline = Outline(Vocabulary.special, COUNTS, True)
+    built = model.ChatBotModel(settings_for(preset=name, HIDDEN_SIZE=8), outline)
+    built.build_graph()
+    built.session.run([weight.initializer for weight in built.weights])
+    chances = built.start(PROMPTS[0], START).step(np.array([START]), np.array([0]))
+    assert chances.min() > 0 and chances.sum() == pytest.approx(1, abs=1e-4)
 
 
 def assert_same_gradients(ours, plain, *shapes):

@@ -5,9 +5,19 @@ import shutil
 import sys
 
 import pytest
-from conftest import PLACES, THINGS, TINY, main, read, session_in, settings_for, talk, write_pairs
+from conftest import (
+    PLACES,
+    THINGS,
+    TINY,
+    main,
+    prepare,
+    read,
+    session_in,
+    settings_for,
+    talk,
+    write_pairs,
+)
 
-import data
 import tensorbro
 from tensorbro.chat.transcript import Transcript
 from tensorbro.corpora import finding
@@ -22,6 +32,7 @@ LOGS = {
     "irc": "10:0{n} <{who}> {text}\n",
     "slack": "{who}  10:0{n} AM\n{text}\n",
     "bracketed": "{who} (10:0{n}): {text}\n",
+    "weekday": "{who} (Mon {n}pm): {text}\n",
     "today": "{who} — Today at 10:0{n}\n{text}\n",
 }
 CHAT = "".join(
@@ -69,13 +80,13 @@ def test_a_message_log_is_private_however_it_is_spelled(tmp_path, text):
 )
 def test_times_alone_make_no_log(tmp_path, text):
     (tmp_path / "file").write_text(text)
-    assert not is_private(tmp_path, "file")
+    assert not is_private(tmp_path, "file") and is_private(tmp_path, "file:private")
 
 
 def test_privacy_follows_the_text(tmp_path, toy):
     (first := tmp_path / "first").mkdir()
     (first / "chat.txt").write_text(CHAT)
-    processed = data.prepare(settings_for(first), ["chat.txt"]).folder
+    processed = prepare(first, "chat.txt").folder
     assert is_private(tmp_path / "second", processed)
     assert is_private(tmp_path / "second", shutil.make_archive(tmp_path / "p", "zip", processed))
     (first / "copy").mkdir()
@@ -84,11 +95,11 @@ def test_privacy_follows_the_text(tmp_path, toy):
     replies = processed / "train.dec"
     replies.write_text(replies.read_text().replace("Zowie", "Wow"))
     for _ in range(2):
-        assert data.prepare(settings_for(first)).manifest.private == [True]
+        assert prepare(first).manifest.private == [True]
         with pytest.raises(UserError, match="private chat"):
             tensorbro.load(first, bot="retrieval")
-    assert data.prepare(settings_for(first), [f"{processed}:public"]).manifest.private == [False]
-    data.prepare(settings_for(first), ["smalltalk"])
+    assert prepare(first, f"{processed}:public").manifest.private == [False]
+    prepare(first, "smalltalk")
     assert is_private(first, "copy") and is_private(first, processed) and not is_private(first, toy)
     write_pairs(processed, [("Is it open?", "Yes."), ("When?", "Now.")])
     assert not is_private(first, processed)
@@ -127,17 +138,27 @@ def guest(tmp_path):
         "can u forget me?",
         "wipe all my personal information from your memory",
         "forget everything",
+        "take me out of the log",
     ],
 )
 def test_a_visitor_is_erased_whole(guest, tmp_path, line):
     guest.close()
     later = session_in(tmp_path)
     later.run("user", "guest")
-    assert "I still have 3 facts, 1 reminder and 1 lesson" in talk(later, "did you forget me?").text
+    talk(later, "hello again")
+    for asked in ("did you forget me?", "please remove my messages"):
+        assert "3 facts, 1 reminder, 1 lesson and 2 logged conversations" in talk(later, asked).text
     assert "2 conversations" in talk(later, line).text
     kept = later.bot.store.path.read_bytes() + later.transcript.read()
     assert b"Olga" in kept and not any(word in kept for word in (b"Zelda", b"stretch", b"pong"))
-    assert "nothing about you" in talk(later, "did you really delete it?").text
+    assert "nothing about you" in talk(later, "is it gone?").text
+
+
+@pytest.mark.parametrize(
+    "line", ["is this chat private?", "are you saving what I say", "will anyone else read this?"]
+)
+def test_the_bot_admits_to_its_transcript(guest, line):
+    assert "it is logged" in talk(guest, line).text
 
 
 @pytest.mark.parametrize(
@@ -187,12 +208,14 @@ def test_the_transcript_is_its_owners_alone(tmp_path):
 
 def test_the_hand_in_leaves_out_distress_and_secrets(guest):
     secrets = ["tulip99", "07700 900123", "zed@example.org", "14 Elm Road", "marmalade", "4821"]
+    secrets += ["12-34-56", "gmail"]
     talk(guest, "my password is tulip99", "call me on 07700 900123 or zed@example.org")
     talk(guest, "I'm at 14 Elm Road", "the wifi password is marmalade, ok", "my pin 4821")
+    talk(guest, "my locker combo is 12-34-56", "email me at jo at gmail dot com")
     talk(guest, "I want to kill myself", "I mean it", "anyway, what music do you like?")
     guest.restart()
     talk(guest, "what is my password?")
-    text, counts = redacted(guest.transcript)
+    text, _, counts = redacted(guest.transcript)
     assert not any(word in text for word in [*secrets, "kill", "mean it", "988"])
     assert "HUMAN ++++ my password is [removed]" in text and "what music" in text
     assert (counts["conversations"], counts["visitors"], counts["distress"]) == (3, 2, 2)

@@ -1,14 +1,17 @@
-"""Settings, the direction of imports, and the installed program."""
+"""Settings, what is imported, and the installed program."""
 
-import ast
 import os
 import subprocess
 import sys
+from typing import get_type_hints
 
 import pytest
 from conftest import ROOT, TINY, main, settings_for
 
+import config
+from tensorbro import __version__
 from tensorbro.errors import UserError
+from tensorbro.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -42,15 +45,15 @@ def test_flags_come_after_the_preset():
     assert (settings.NUM_LAYERS, settings.LR) == (2, 0.5)
 
 
-def test_the_package_never_imports_the_four_files():
-    imported = set()
-    for path in (ROOT / "tensorbro").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                imported.add(node.module)
-    assert "numpy" in imported and not imported & {"chatbot", "config", "data", "model"}
+def test_every_setting_has_a_kind_and_a_student_can_add_one(monkeypatch):
+    assert settings_for().values.keys() == get_type_hints(Settings).keys()
+    monkeypatch.setattr(config, "PUNS", 1, raising=False)
+    assert settings_for(PUNS=2).PUNS == 2
+
+
+def test_no_message_points_at_a_manual_that_is_not_installed():
+    sources = [*ROOT.glob("*.py"), *ROOT.glob("tensorbro/**/*.py")]
+    assert len(sources) > 4 and not [p for p in sources if "docs/" in p.read_text(encoding="utf-8")]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +85,7 @@ def test_the_wheel_trains_and_chats_from_another_folder(tmp_path):
         command = [sys.executable, site / "bin/tensorbro", *arguments]
         return subprocess.run(command, input="hi\n", capture_output=True, check=True, **options)
 
+    assert tensorbro("--version").stdout == f"TensorBro {__version__}\n"
     trained = tensorbro("--data", "smalltalk", "--epochs", "1", *TINY)
     assert "tensorbro --mode chat" in trained.stderr
     assert len(tensorbro("--mode", "chat").stdout.splitlines()) == 1

@@ -9,7 +9,14 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from conftest import TINY, command, history, main, run, settings_for
+from conftest import (
+    TINY,
+    command,
+    history,
+    main,
+    run,
+    settings_for,
+)
 
 import chatbot
 
@@ -28,7 +35,7 @@ PLAIN = [
 
 
 def weights(workspace):
-    return chatbot.find_trained(settings_for(workspace)).weights()
+    return chatbot.PROJECT.trained(settings_for(workspace)).arrays()
 
 
 def assert_same_weights(workspace, toy):

@@ -1,7 +1,11 @@
 """ELIZA, retrieval, the hybrid and the duet."""
 
 import pytest
-from conftest import main, session_in, settings_for
+from conftest import (
+    generator_in,
+    main,
+    session_in,
+)
 
 import tensorbro
 from tensorbro.errors import UserError
@@ -90,7 +94,7 @@ def test_the_index_is_cached_until_its_source_changes(tmp_path):
 
 def test_the_index_is_bounded(tmp_path):
     desk = tensorbro.load(tmp_path, bot="retrieval", data="smalltalk", INDEX_SIZE=10)
-    assert len(desk.conversation.responder.responder.index) == 10
+    assert len(desk.bot.index) == 10
 
 
 def test_retrieval_by_the_models_word_vectors(trained):
@@ -111,10 +115,7 @@ def test_each_part_of_the_hybrid_has_its_turn(trained):
 
 
 def test_offers_compete_in_the_reranker_and_can_be_barred(trained_once):
-    import chatbot
-
-    settings = settings_for(trained_once)
-    generator = chatbot.load_generator(chatbot.find_trained(settings), settings, 0)
+    generator = generator_in(trained_once)
     generator.allows = lambda text: text == "Nice to meet you!"
     assert generator.respond(["hello"], ["Nice to meet you!", "Bye."]).source == "retrieval"
     generator.allows = lambda text: False

@@ -5,7 +5,12 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import run, session_in, talk, write_cornell
+from conftest import (
+    run,
+    session_in,
+    talk,
+    write_cornell,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,20 +1,31 @@
 import numpy as np
 import pytest
+from conftest import END, START, tokenizer_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tensorbro.decoding.search import Search, keep_top_k, keep_top_p
-from tensorbro.text.vocabulary import END, START
 
+TOKENIZER = tokenizer_of(["a"], BUCKETS=[(12, 12)])
 A, B, C = 4, 5, 6
 seeds = st.integers(0, 2**32 - 1)
 
 
-def searching(table, max_length=12, no_repeat=0):
-    """Search in a model where the next token depends on the last alone."""
-    return Search(
-        lambda tokens, states: (table[tokens], states), np.zeros((1, 1)), max_length, no_repeat
-    )
+class Bigrams:
+    """A model, and its decoder, in which the next token depends on the last alone."""
+
+    def __init__(self, table):
+        self.table = table
+
+    def start(self, prompt, voice):
+        return self
+
+    def step(self, tokens, parents):
+        return self.table[tokens]
+
+
+def searching(table, no_repeat=0):
+    return Search(Bigrams(table), TOKENIZER, [END], START, no_repeat)
 
 
 def scripted(rows):
@@ -50,6 +61,27 @@ def test_every_way_obeys_the_rules_and_reports_true_scores(seed, n):
         assert len(grams) == len(set(grams))
         path = [START, *ids, END] if finished else [START, *ids]
         assert score == pytest.approx(np.log(table[path[:-1], path[1:]]).sum())
+
+
+@given(seeds)
+def test_a_decoder_is_told_whose_child_each_token_is(seed):
+    class Remembering(Bigrams):
+        """Its chances depend on the whole reply so far, which only `parents` can tell it."""
+
+        def start(self, prompt, voice):
+            self.sums = np.zeros(1, int)
+            return self
+
+        def step(self, tokens, parents):
+            self.sums = self.sums[parents] + tokens
+            return self.table[self.sums % 9]
+
+    table = random_table(seed)
+    search = Search(Remembering(table), TOKENIZER, [END], START)
+    drawn = search.sample(6, np.random.default_rng(seed), 1.3, 0, 1.0)
+    for ids, score, finished in [*search.beam(4, 0.7), *drawn]:
+        path = [START, *ids, END] if finished else [START, *ids]
+        assert score == pytest.approx(np.log(table[np.cumsum(path[:-1]) % 9, path[1:]]).sum())
 
 
 def test_beam_finds_what_greedy_misses():

@@ -6,9 +6,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, TINY, history, main, session_in, settings_for, snapshot, talk
+from conftest import (
+    ROOT,
+    TINY,
+    history,
+    main,
+    prepare,
+    session_in,
+    settings_for,
+    snapshot,
+    talk,
+)
 
-import data
 import tensorbro
 from tensorbro.errors import UserError
 from tensorbro.training.runs import Run
@@ -42,7 +51,7 @@ def test_a_released_run_trains_further_and_stays_private(released):
     assert "Resuming" in main(released, "--from", "default", "--run", "bo", "--epochs", 1)
     assert "chat with Bo" not in (released / "checkpoints/bo/run.json").read_text()
     replies.write_text(replies.read_text().replace("Zowie", "Wow", 1))
-    assert data.prepare(settings_for(released)).manifest.private == [True]
+    assert prepare(released).manifest.private == [True]
 
 
 def test_a_renamed_workspace_finds_its_own_data(tmp_path):
@@ -56,7 +65,7 @@ def test_a_renamed_workspace_finds_its_own_data(tmp_path):
 
 def test_wherever_a_new_run_dies_a_whole_one_is_in_place(released, tmp_path, monkeypatch):
     flags = ["--data", "faq.csv", "--fresh", "--epochs", 1, "--set", "HIDDEN_SIZE=8"]
-    data.prepare(settings_for(released), ["faq.csv"])
+    prepare(released, "faq.csv")
     replace, sizes = Path.replace, []
     for survived in range(6):
         workspace, count = shutil.copytree(released, tmp_path / str(survived)), itertools.count()
@@ -70,7 +79,7 @@ def test_wherever_a_new_run_dies_a_whole_one_is_in_place(released, tmp_path, mon
             patch.setattr(Path, "replace", dying)
             main(workspace, *flags)
         run = Run(settings_for(workspace))
-        assert run.read() and len(run.vocabulary()) == len(run.weights()["embedding"])
+        assert run.read() and len(run.vocabulary()) == len(run.arrays()["embedding"])
         sizes.append(run.record.settings["HIDDEN_SIZE"])
         old = [name for name in run.others() if "old" in name]
         assert all(says(workspace, run=name) == ANSWER for name in old or [None])
@@ -102,8 +111,8 @@ def test_the_users_own_files_are_never_overwritten(tmp_path, toy):
         path.write_text('{"format": "mine", "files": []}')
     tensorbro.load(tmp_path, bot="retrieval", data=toy)
     assert tensorbro.load(tmp_path, bot="retrieval").say(QUESTION).text == ANSWER
-    data.prepare(settings_for(tmp_path), [str(toy)])
-    assert data.prepare(settings_for(tmp_path)).sources == [str(toy)]
+    prepare(tmp_path, str(toy))
+    assert prepare(tmp_path).sources == [str(toy)]
     assert {path.read_text() for path in own} == {'{"format": "mine", "files": []}'}
 
 

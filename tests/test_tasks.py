@@ -5,7 +5,11 @@ import json
 from datetime import datetime, timedelta
 
 import pytest
-from conftest import main, session_in, talk
+from conftest import (
+    main,
+    session_in,
+    talk,
+)
 
 import tensorbro
 from benchmarks import frames
@@ -152,7 +156,7 @@ def test_the_scorer():
 
     said = "name_SLOT is at address_SLOT in the north"
     dialogues = [[turn("north", said, said)], [turn("south", said, f"{said} , phone_SLOT")]]
-    figures = scores.score(dialogues, {"area": ["north", "south"]})
+    figures, _ = scores.score(dialogues, {"area": ["north", "south"]})
     assert figures["match"] == 0.5 and figures["success_f1"] == pytest.approx(8 / 9)
     assert 0.7 < figures["bleu"] < 1
 

@@ -1,11 +1,13 @@
+import msgspec
 import pytest
-from conftest import settings_for
+from conftest import UNKNOWN, settings_for, tokenizer_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorbro.text.cleaning import clean, tokenize
-from tensorbro.text.spelling import Census, Spelling
-from tensorbro.text.vocabulary import END, SPECIALS, UNKNOWN, Vocabulary
+from data import STEPS
+from data import basic_tokenizer as tokenize
+from tensorbro.text.cleaning import clean
+from tensorbro.text.vocabulary import SPECIALS, Vocabulary
 
 CORPUS = [
     "Hello, John. I think Paris is nice.",
@@ -62,40 +64,45 @@ def test_tokenizing_loses_only_case_and_spaces(text):
     ],
 )
 def test_spelling_restores_what_a_person_types(text):
-    assert Spelling.learn(Census(CORPUS)).write(tokenize(text)) == text
+    assert tokenizer_of(CORPUS).write(tokenize(text)) == text
 
 
 def test_no_digit_placeholder_is_ever_written():
-    assert "#" not in Spelling.learn(Census([*CORPUS, "We are #1"])).write(["#", "####", "#th"])
+    assert "#" not in tokenizer_of([*CORPUS, "We are #1"]).write(["#", "####", "#th"])
 
 
 def test_rare_words_are_unknown():
-    vocabulary = Vocabulary.learn(Census(CORPUS), settings_for(TOKENS="word", THRESHOLD=2))
-    assert vocabulary.tokens[:4] == SPECIALS
-    assert [index == UNKNOWN for index in vocabulary.encode("John Paris")] == [False, True]
-    assert vocabulary.unknown_characters("paris") == 5
+    tokenizer = tokenizer_of(CORPUS, THRESHOLD=2)
+    assert tokenizer.tokens(tokenizer.special) == SPECIALS
+    assert [index == UNKNOWN for index in tokenizer.encode("John Paris")] == [False, True]
+    assert tokenizer.unknown_characters("paris") == 5
 
 
 @pytest.mark.parametrize("kind", ["char", "subword"])
-def test_small_tokens_spell_new_words_and_survive_saving(tmp_path, kind):
-    learned = Vocabulary.learn(Census(CORPUS), settings_for(TOKENS=kind))
-    (tmp_path / "vocab.json").write_bytes(learned.to_json())
-    vocabulary = Vocabulary.read(tmp_path / "vocab.json", "")
-    ids = vocabulary.encode("Another restorer, John!")
-    assert vocabulary.words(ids) == ["another", "restorer", ",", "john", "!"]
-    assert vocabulary.unknown_characters("h😀") == 1
+def test_small_tokens_spell_new_words_and_survive_saving(kind):
+    saved = msgspec.json.encode(tokenizer_of(CORPUS, TOKENS=kind).vocabulary)
+    tokenizer = STEPS.tokenizer(msgspec.json.decode(saved, type=Vocabulary), settings_for())
+    ids = tokenizer.encode("Another restorer, John!")
+    assert tokenizer.words(ids) == ["another", "restorer", ",", "john", "!"]
+    assert tokenizer.unknown_characters("h😀") == 1
 
 
 def test_context_is_newest_first_marked_and_bounded():
-    vocabulary = Vocabulary.learn(Census(["a b c d e f"] * 2), settings_for(TOKENS="word"))
-    a, b, c, d, e, f = vocabulary.encode("a b c d e f")
-    turns = ["a", "b c d", "e f"]
+    def prompt(count, room, longest=72):
+        sizes = {"CONTEXT_TURNS": count, "CONTEXT_TOKENS": room, "BUCKETS": [(longest, 9)]}
+        tokenizer = tokenizer_of(["a b c d e f"] * 2, **sizes)
+        return " ".join(tokenizer.tokens(tokenizer.prompt(["a", "b c d", "e f"])))
 
-    def encoded(count, room):
-        settings = settings_for(CONTEXT_TURNS=count, CONTEXT_TOKENS=room)
-        return vocabulary.encode_turns(turns, settings)
+    assert prompt(1, 20) == prompt(3, 1) == "e f"
+    assert prompt(3, 20) == "e f </s> b c d </s> a"
+    assert prompt(3, 5) == "e f </s> c d"
+    assert prompt(3, 20, longest=1) == "f"
 
-    assert encoded(1, 20) == [e, f]
-    assert encoded(3, 20) == [e, f, END, b, c, d, END, a]
-    assert encoded(3, 5) == [e, f, END, c, d]
-    assert encoded(3, 1) == [e, f]
+
+@given(st.lists(st.text(), max_size=4))
+def test_only_an_edited_tokenizer_is_reported(lines):
+    tokenizer = tokenizer_of([*CORPUS, *map(clean, lines)])
+    tokenizer.note_splits()
+    assert not tokenizer.edit()
+    tokenizer.split = lambda line: tokenize(line.replace("Paris", "Rome"))
+    assert tokenizer.edit() == '"Paris" was "paris", and is now "rome"'

@@ -5,12 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from conftest import (
     TINY,
     command,
+    generator_in,
     history,
     main,
     run,
@@ -21,10 +23,8 @@ from conftest import (
 )
 
 import chatbot
-import data
-import model
 from tensorbro.dataset.processed import Processed
-from tensorbro.decoding.scoring import likelihood
+from tensorbro.decoding.scoring import Likelihood
 from tensorbro.errors import UserError
 from tensorbro.graph import runtime
 from tensorbro.graph.runtime import tf, v1
@@ -35,8 +35,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 
 
 def load(workspace, name=None):
-    settings = settings_for(workspace, DECODE="greedy")
-    return chatbot.load_generator(chatbot.find_trained(settings, name), settings)
+    return generator_in(workspace, name, DECODE="greedy")
 
 
 def record(workspace):
@@ -45,8 +44,8 @@ def record(workspace):
 
 def valid_bits(workspace):
     bot = load(workspace)
-    valid = data.held_out(Processed(settings_for(workspace)), "valid")
-    return likelihood(bot.model, bot.vocabulary, valid)["bits_per_char"]
+    valid = Processed(settings_for(workspace)).held_out("valid")
+    return Likelihood.of(bot.model, bot.tokenizer, valid).figures()["bits_per_char"]
 
 
 def test_a_bare_train_learns_the_users_files_and_ends_by_itself(tmp_path):
@@ -112,14 +111,12 @@ def test_the_table_of_runs(tmp_path, toy):
 
 
 def interrupt_at(monkeypatch, when, action):
-    train = model.TrainableModel.train
-
-    def interrupted(self, batch, step, schedule):
+    def interrupted(model, batch, step, rate):
         if step == when:
-            action(self)
-        return train(self, batch, step, schedule)
+            action(model)
+        return chatbot.run_step(model, batch, step, rate)
 
-    monkeypatch.setattr(model.TrainableModel, "train", interrupted)
+    monkeypatch.setattr(chatbot, "PROJECT", replace(chatbot.PROJECT, run_step=interrupted))
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, toy, monkeypatch):

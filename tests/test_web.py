@@ -5,11 +5,14 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import command, settings_for
+from conftest import (
+    command,
+    settings_for,
+)
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
-from tensorbro.chat.bot import Bot
+from tensorbro.chat.kinds import HybridBot
 from tensorbro.chat.transcript import SEPARATOR
 from tensorbro.chat.web import visitors
 from tensorbro.chat.web.api import make_app
@@ -19,7 +22,7 @@ MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
 @pytest.fixture
 def visit(tmp_path):
-    app = make_app(visitors.Visitors(Bot("hybrid", settings_for(tmp_path)), None))
+    app = make_app(visitors.Visitors(HybridBot(settings_for(tmp_path)), None))
     return lambda: TestClient(app)
 
 

@@ -12,7 +12,7 @@ PEERS = {
     "OpenNMT-tf": ("opennmt_tf", ["OpenNMT-tf[tensorflow]==2.32.0"]),
     "Joey-NMT": ("joey_nmt", ["joeynmt==2.3.0", "torch==2.13.0", "importlib_metadata"]),
 }
-OURS = ["tqdm", "rapidfuzz", "zstandard", "tomli"]  # what data.py imports
+OURS = ["tqdm", "rapidfuzz", "zstandard", "tomli", "msgspec"]  # what data.py imports
 
 
 def install(name: str, folder: Path) -> Path | None:

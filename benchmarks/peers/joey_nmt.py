@@ -9,7 +9,9 @@ from joeynmt.encoders import RecurrentEncoder
 from benchmarks.peers import loop
 from tensorbro.dataset.rows import Batch
 from tensorbro.settings import Settings
-from tensorbro.text.vocabulary import PAD
+from tensorbro.text.vocabulary import Vocabulary
+
+PAD = Vocabulary.special.pad
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -62,7 +64,7 @@ class Joey(torch.nn.Module):
         self.optimizer.step()
         loss.item()  # waits for a GPU
 
-    def losses(self, batch: Batch, copy_credit: float) -> np.ndarray:
+    def losses(self, batch: Batch, ranking: bool) -> np.ndarray:
         with torch.no_grad():
             return self(batch).cpu().numpy()
 

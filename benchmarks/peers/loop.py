@@ -14,10 +14,10 @@ import numpy as np
 
 import config
 import data
-from tensorbro import settings as settings_module
+from tensorbro.corpora.dialogue import scored
 from tensorbro.dataset.processed import Processed
-from tensorbro.decoding.scoring import likelihood
-from tensorbro.settings import Settings
+from tensorbro.decoding.scoring import Likelihood
+from tensorbro.settings import Choices, Settings
 from tensorbro.training.schedule import Schedule
 
 LEARNING_RATE = 0.003
@@ -28,28 +28,28 @@ REPLY_TOKENS = 14  # a fixed divisor for the loss, near the mean length of a rep
 def run(make: Callable[[Settings, np.ndarray], Any]) -> None:
     """`make` takes the settings and each token's log frequency, for the output's bias.
 
-    What it makes has `settings`, `learn(batch, learning_rate)` and `losses(batch)`.
+    What it makes has `learn(batch, learning_rate)` and `losses(batch)`.
     """
     workspace, preset, minutes = Path(sys.argv[1]), sys.argv[2] or None, float(sys.argv[3])
-    settings = settings_module.load(
-        config, preset, {"BLANK_PROMPTS": 0, "BATCH_SIZE": 64}, workspace
-    )
+    settings = Choices(config, preset, {"BLANK_PROMPTS": 0, "BATCH_SIZE": 64}, workspace).resolve()
     processed = Processed(settings)
-    batches, valid = data.TrainingSet(processed, settings), data.held_out(processed, "valid")
-    counts = batches.token_counts + 0.5
+    training, valid = data.load_data(processed, settings), scored(processed.held_out("valid"))
+    tokenizer = data.STEPS.tokenizer(processed.vocabulary, settings)
+    counts = training.outline().token_counts + 0.5
     peer = make(settings, np.log(counts / counts.sum()).astype("float32"))
     random = np.random.default_rng(0)
-    peer.learn(next(batches.epoch(random)), 0.0)  # builds and compiles
+    peer.learn(data.get_batch(training, next(training.epoch(random))), 0.0)  # builds and compiles
     schedule, pairs, history = Schedule(minutes, None), 0, []
     while schedule.done < 1:
-        for batch in batches.epoch(random):
+        for draw in training.epoch(random):
+            batch = data.get_batch(training, draw)
             began = time.perf_counter()
             peer.learn(batch, LEARNING_RATE * schedule.rate(settings))
             schedule.seconds += time.perf_counter() - began
             schedule.steps += 1
             pairs += len(batch.replies)
             if schedule.done >= (1 if preset else (len(history) + 1) / VALIDATIONS):
-                figures = {} if preset else likelihood(peer, processed.vocabulary, valid)
+                figures = {} if preset else Likelihood.of(peer, tokenizer, valid).figures()
                 figures = {f"valid_{name}": value for name, value in figures.items()}
                 history.append({"seconds": schedule.seconds, "pairs": pairs, **figures})
             if schedule.done >= 1:

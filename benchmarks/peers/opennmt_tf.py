@@ -7,7 +7,9 @@ import tensorflow as tf
 from benchmarks.peers import loop
 from tensorbro.dataset.rows import Batch
 from tensorbro.settings import Settings
-from tensorbro.text.vocabulary import PAD
+from tensorbro.text.vocabulary import Vocabulary
+
+PAD = Vocabulary.special.pad
 
 IDS = tf.TensorSpec([None, None], tf.int64)
 
@@ -57,7 +59,7 @@ class OpenNmt(tf.Module):
         self.optimizer.learning_rate = learning_rate
         self._learn(batch.prompts, batch.replies).numpy()
 
-    def losses(self, batch: Batch, copy_credit: float) -> np.ndarray:
+    def losses(self, batch: Batch, ranking: bool) -> np.ndarray:
         return self._losses(batch.prompts, batch.replies).numpy()
 
 

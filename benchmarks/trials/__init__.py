@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 import config
-from tensorbro import settings
-from tensorbro.chat.bot import Bot
+from tensorbro.chat.kinds import HybridBot
 from tensorbro.chat.session import Session
 from tensorbro.chat.transcript import Transcript
+from tensorbro.settings import Choices
 
 FOLDER = Path(__file__).parent
 PERSONA = 'name = "Mia"\nage = 27\nhome = "Lisbon"\njob = "baker"\nlikes = ["surfing", "jazz"]\n'
@@ -28,9 +28,9 @@ def passes(trial: str) -> bool:
     script, expected = trial.split(" => ")
     kind, *lines = script.split(" | ")
     with tempfile.TemporaryDirectory() as folder:
-        chosen = settings.load(config, workspace=Path(folder))
+        chosen = Choices(config, workspace=Path(folder)).resolve()
         Path(folder, "mia.toml").write_text(PERSONA)
-        bot = Bot("hybrid", chosen)
+        bot = HybridBot(chosen)
         session = Session(bot, "me", bot.persona(f"{folder}/mia.toml"), Transcript.of(chosen))
         for line in lines:
             reply = session.run(*STEPS[line]) if line in STEPS else session.say(line)

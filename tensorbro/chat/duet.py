@@ -9,7 +9,8 @@ from tensorbro.responders import Responder
 from tensorbro.responders.conversation import STALLS
 from tensorbro.responders.manners import gist
 from tensorbro.responders.retrieval import NO_ANSWER
-from tensorbro.text.cleaning import clean, one_line, tokenize
+from tensorbro.text.cleaning import clean, one_line
+from tensorbro.text.words import plain, split_words
 
 TURNS = 12
 OPENING = "Hi! What did you do today?"
@@ -40,4 +41,4 @@ def duet(
 
 
 def _key(text: str) -> tuple[str, ...]:
-    return gist(tokenize(clean(text)))
+    return gist([*map(plain, split_words(clean(text)))])

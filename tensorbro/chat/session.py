@@ -8,9 +8,10 @@ from contextlib import suppress
 
 from tensorbro.chat.bot import Bot
 from tensorbro.chat.transcript import Transcript
-from tensorbro.chat.user_data import NOTHING, UserData, counted
+from tensorbro.chat.user_data import NOTHING, UserData
+from tensorbro.console import counted
 from tensorbro.english.facts import Fact, key_of
-from tensorbro.english.forgetting import Forgetting, forgetting
+from tensorbro.english.forgetting import Forgetting, asks_if_logged, forgetting
 from tensorbro.errors import UserError
 from tensorbro.responders import Reply
 from tensorbro.responders.persona import Persona
@@ -61,22 +62,21 @@ class Session:
         """The bot's reply to one line."""
         talk, self.has_spoken = self.conversation, True
         wish = forgetting(line, talk.turns[-2] if talk.turns else "")
-        told = self._honour(wish) if wish and not self.bot.needs_help(line) else None
+        is_about_data = (wish or asks_if_logged(line)) and not self.bot.needs_help(line)
+        told = (self._honour(wish) if wish else self._data.notice()) if is_about_data else None
+        self._lines.append(line)
         if told:
-            reply = self.conversation.add(
-                line, Reply(told, "memory", 1.0, "you spoke of forgetting")
-            )
+            reply = self.conversation.add(line, Reply(told, "memory", 1.0, "it is about your data"))
         else:
             reply = self.conversation.say(line)
-        self._lines.append(line)
-        has_left = self.conversation is not talk and self._user != self._owner
-        if self.transcript and not has_left:
+        # Or a visitor who has just erased their data would be back in the transcript.
+        if self.transcript and not (told and self.transcript.visitor):
             self.transcript.add(line, reply.text)
         return reply
 
     def _honour(self, wish: Forgetting) -> str | None:
         """Forgets, or says whether it has. None where the line is about something else."""
-        remembers = self.bot.kind == "hybrid"
+        remembers = self.bot.remembers
         if not wish.is_request:
             return self._data.account(wish) if wish.is_plain or remembers else None
         if wish.about is None:
@@ -129,7 +129,7 @@ class Session:
 
     def help(self, _: str) -> str:
         lines = [f"{f'/{name} {usage}':24}{what}" for name, (usage, what) in COMMANDS.items()]
-        return "\n".join([*lines, TEACHING] if self.bot.kind == "hybrid" else lines)
+        return "\n".join([*lines, TEACHING] if self.bot.remembers else lines)
 
     def why(self, _: str) -> str:
         if not self.conversation.exchanges:

@@ -65,8 +65,8 @@ def _typed_lines(session: Session) -> Iterator[str]:
         readline.parse_and_bind("bind ^I rl_complete" if is_libedit else "tab: complete")
     welcome = "TensorBro is listening. /help lists the commands, and an empty line leaves."
     say(coloured(welcome, DIM, sys.stderr))
-    if session.bot.kind == "eliza":
-        say(coloured(session.bot.script().greeting, CYAN, sys.stderr))
+    if session.bot.greeting:
+        say(coloured(session.bot.greeting, CYAN, sys.stderr))
     if session.bot.domains:
         threading.Thread(target=_announce, args=[session], daemon=True).start()
     threading.Timer(0.02, session.bot.start_loading).start()  # once the prompt is up

@@ -20,6 +20,7 @@ from tensorbro.text.cleaning import one_line
 
 SEPARATOR = "=" * 45
 OWNER_ONLY = 0o600
+_LOOK_BACK = 200  # bytes, for the rule before a conversation
 _RULE = SEPARATOR.encode()
 _AFTER_RULE = re.compile(rb"(?<=\n%s\n)|(?<=\n%s\r\n)" % (_RULE, _RULE))
 
@@ -39,7 +40,7 @@ class Transcript:
 
     @classmethod
     def of(cls, settings: Settings) -> "Transcript":
-        return cls(settings.folder("PROCESSED_PATH") / settings.OUTPUT_FILE)
+        return cls(settings.processed_folder / settings.OUTPUT_FILE)
 
     def read(self) -> bytes:
         return _read(self.path)
@@ -61,7 +62,8 @@ class Transcript:
             if self._unsaved:
                 self._save()
             if self._written:
-                with self._content() as content:
+                with self._locked():
+                    content = _read(self.path, last=len(self._written) + 2 * _LOOK_BACK)
                     if self._end_in(content) == len(content):
                         _append(self.path, _RULE + b"\n")
         except OSError as error:
@@ -69,11 +71,14 @@ class Transcript:
                 raise UserError(f"{self._failure(error)} Its last lines are missing.") from None
         self._written = b""
 
+    def count_visitor(self) -> int:
+        return [*self.visitors(conversations(self.read())).values()].count(self._pseudonym())
+
     def erase_visitor(self) -> int:
         """Takes out every conversation that this visitor has ever had, and counts them."""
         self._written = self._unsaved = b""
-        with self._content() as content:
-            parts = conversations(content)
+        with self._locked():
+            parts = conversations(self.read())
             theirs = {i for i, who in self.visitors(parts).items() if who == self._pseudonym()}
             if theirs:
                 _rewrite(self.path, b"".join(p for i, p in enumerate(parts) if i not in theirs))
@@ -101,7 +106,10 @@ class Transcript:
         return digest(str(self.visitor).encode())[:16]
 
     def _save(self) -> None:
-        with self._content() as content:
+        with self._locked():
+            content = _read(self.path, last=len(self._written) + 2 * _LOOK_BACK)
+            if self._written and self._end_in(content) != len(content):  # others have written since
+                content = _read(self.path)
             if (end := self._end_in(content)) is None:
                 self._written, self._key = b"", secrets.token_hex(4)
             whole = self._written + self._unsaved
@@ -122,10 +130,10 @@ class Transcript:
         return f"Cannot write to {self.path}: {cause}."
 
     @contextmanager
-    def _content(self) -> Iterator[bytes]:
+    def _locked(self) -> Iterator[None]:
         busy = "Another chat will not let go of the transcript."
         with self._in_this_process, locked(self.path.parent, busy, 30, ".transcript.lock"):
-            yield _read(self.path)
+            yield
 
     def _end_in(self, content: bytes) -> int | None:
         start = len(content)
@@ -149,8 +157,13 @@ def _checksum(conversation: bytes) -> str:
     return digest(b"\n".join(line.strip() for line in lines if line.strip(b"= ")))[:16]
 
 
-def _read(path: Path) -> bytes:
-    return path.read_bytes() if path.is_file() else b""
+def _read(path: Path, last: int | None = None) -> bytes:
+    """The whole file, or its last bytes."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - last) if last else 0)
+        return file.read()
 
 
 def _append(path: Path, text: bytes) -> None:
@@ -182,5 +195,5 @@ def _ruling_off(content: bytes) -> bytes:
 
 def _is_ruled_off(content: bytes, place: int) -> bool:
     """Whether no conversation is open at this place."""
-    before = content[max(0, place - 200) : place].strip()
+    before = content[max(0, place - _LOOK_BACK) : place].strip()
     return not before or before.endswith(b"\n" + _RULE)

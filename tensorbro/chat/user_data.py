@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 from tensorbro.chat.transcript import Transcript
+from tensorbro.console import counted
 from tensorbro.english.facts import Fact, listed, saying, sentence
 from tensorbro.english.forgetting import Forgetting
 from tensorbro.store import Lesson, Store
 
 NOTHING = "Nothing is remembered."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+TO_ERASE = 'Say "delete my data" to erase it all.'
+STAYS = "The transcript is the owner's to edit, and stays as it is."
 
 
 @dataclass
@@ -44,7 +43,7 @@ class UserData:
         if approved:
             told.append("Lessons that the owner has approved stay, without their teacher's name.")
         if log and not log.visitor:
-            told.append("The transcript is the owner's to edit, and stays as it is.")
+            told.append(STAYS)
         return " ".join(told)
 
     def forget(self, wish: Forgetting) -> list[Fact]:
@@ -59,10 +58,20 @@ class UserData:
                 said = listed([saying(fact.key, [fact.value]) for fact in facts])
                 return f'No, I still know that {said}. Say "forget that" and I will.'
             return "That isn't in my memory."
-        if counts := self._counts():
-            return f'I still have {listed(counts)} of yours. Say "delete my data" to erase it all.'
-        logged = " What you type is still logged." if self.transcript else ""
-        return f"I have nothing about you in my memory.{logged}"
+        counts = self._counts()
+        if self.transcript and (logged := self.transcript.count_visitor()):
+            counts.append(counted(logged, "logged conversation"))
+        if counts:
+            return f"I still have {listed(counts)} of yours. {TO_ERASE}"
+        is_owners = self.transcript and not self.transcript.visitor
+        return f"I have nothing about you in my memory. {STAYS if is_owners else ''}".strip()
+
+    def notice(self) -> str:
+        """The answer to "is this chat private?"."""
+        if not self.transcript:
+            return f"I keep what you tell me about yourself, and my owner can read it. {TO_ERASE}"
+        told = "This chat isn't private: it is logged, and my owner can read it and hand it in."
+        return f"{told} {TO_ERASE}" if self.transcript.visitor else told
 
     def _counts(self) -> list[str]:
         sizes = {

@@ -1,19 +1,14 @@
-"""The command line: its flags, and how a command ends."""
+"""The command line: its flags."""
 
 import argparse
-import gc
-import io
-import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from tensorbro import settings
-from tensorbro.console import say
+from tensorbro import __version__
 from tensorbro.errors import UserError
+from tensorbro.settings import Choices, parse_assignment
 
 EXAMPLES = """examples:
   %(prog)s --mode train                      train on Cornell until it stops improving
@@ -25,6 +20,7 @@ EXAMPLES = """examples:
   %(prog)s --mode chat                       talk; the transcript is processed/output_convo.txt
   %(prog)s --mode chat --bot retrieval --data faq.csv    a help desk, with no training
   %(prog)s --mode eval --json                score the model on unseen conversations
+  %(prog)s --mode eval --run new --against default     did an edit help?
   %(prog)s --mode duet --other-bot eliza     two bots talk
   %(prog)s --mode serve --host 0.0.0.0       a page for the whole class
   %(prog)s --mode submit                     write submission.zip
@@ -36,6 +32,7 @@ TALKING = ("chat", "duet", "serve")
 FLAG_MODES = {
     **dict.fromkeys(["minutes", "epochs", "fresh", "parent", "distribute"], ("train",)),
     **dict.fromkeys(["split", "json"], ("eval",)),
+    "against": ("eval", "submit"),
     **dict.fromkeys(["turns", "opening", "other_bot", "other_run", "other_persona"], ("duet",)),
     **dict.fromkeys(["host", "port", "share_private"], ("serve",)),
     "data": ("train", "eval", *TALKING),
@@ -58,9 +55,11 @@ def _common_parser(description: str) -> argparse.ArgumentParser:
         action="extend",
         default=[],
         metavar="SOURCE",
-        help="a path, cornell, dailydialog, smalltalk or feedback; SOURCE:3 weighs it threefold "
+        help="a path, cornell, dailydialog, smalltalk or feedback; SOURCE:3 weighs it threefold, "
+        "and SOURCE:public says that it is no private chat "
         "(default: what the workspace last used, else cornell)",
     )
+    add("--version", action="version", version=f"TensorBro {__version__}")
     add("--format", metavar="NAME", help="read the files as this format, whatever they look like")
     add("--preset", metavar="NAME", help="a group of settings from config.py")
     add(
@@ -93,11 +92,11 @@ def _parse(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> argpa
     return arguments
 
 
-def data_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+def of_data(argv: Sequence[str] | None) -> argparse.Namespace:
     return _parse(_common_parser("Prepares a corpus for training."), argv)
 
 
-def chatbot_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+def of_chatbot(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _common_parser("Trains a sequence-to-sequence chatbot, and talks to it.")
     parser.epilog = EXAMPLES
     parser.add_argument("--mode", choices=MODES, default="train")
@@ -133,6 +132,7 @@ def _add_mode_flags(parser: argparse.ArgumentParser) -> None:
     add("--user", metavar="NAME", help="whose memory and lessons to use (default: your login)")
     add = parser.add_argument_group("eval").add_argument
     add("--split", choices=["valid", "test"], help="the held-out set to score (default: valid)")
+    add("--against", metavar="RUN", help="compare with this run, or `default`; in submit too")
     add("--json", action="store_true", help="print one JSON object in place of the table")
     add = parser.add_argument_group("duet").add_argument
     add("--turns", type=_between(1, 1000), metavar="N", help="lines in all (default: 12)")
@@ -161,68 +161,10 @@ def seed(text: str) -> int:
     return int(text)
 
 
-def given_settings(arguments: argparse.Namespace, config: ModuleType) -> dict[str, Any]:
-    """What this command's preset and flags set."""
-    changes = config.PRESETS.get(arguments.preset, {}) | dict(
-        map(settings.parse_assignment, arguments.set)
-    )
+def choices(arguments: argparse.Namespace, config: ModuleType) -> Choices:
+    """What this command lays over config.py."""
+    changes = dict(map(parse_assignment, arguments.set))
     for flag in ("minutes", "epochs", "decode"):
         if (value := getattr(arguments, flag, None)) is not None:
             changes[flag.upper()] = value
-    return changes
-
-
-def settings_from(arguments: argparse.Namespace, config: ModuleType) -> settings.Settings:
-    """config.py, then the preset, then the flags."""
-    changes = given_settings(arguments, config)
-    loaded = settings.load(config, arguments.preset, changes, arguments.workspace.expanduser())
-    if arguments.preset:
-        preset = config.PRESETS[arguments.preset].items()
-        changed = [f"{name}={value}" for name, value in preset if value != getattr(config, name)]
-        say(f"Preset {arguments.preset}: {', '.join(changed) or 'the defaults'}")
-    return loaded
-
-
-@contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    """For work that makes millions of lasting objects, which the collector would scan in vain."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-@contextmanager
-def extra(name: str) -> Iterator[None]:
-    """Around the imports that an optional extra provides."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        cure = f'In TensorBro\'s folder, run: pip install ".[{name}]"'
-        raise UserError(f"This mode needs the package {error.name}. {cure}") from None
-
-
-def run(main: Callable[[], int]) -> NoReturn:
-    """Runs a command. A user's mistake ends it with a message in place of a traceback."""
-    for stream in (sys.stdin, sys.stdout):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-    status = 1
-    try:
-        status = main()
-    except UserError as error:
-        say(str(error))
-    except KeyboardInterrupt:
-        status = 130
-    except BrokenPipeError:
-        pass
-    except OSError as error:
-        say(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.")
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
-            stream.flush()
-    # Every file is closed. Python's own exit would spend a second taking TensorFlow apart, or
-    # wait for a model that is still loading.
-    os._exit(status)
+    return Choices(config, arguments.preset, changes, arguments.workspace.expanduser())

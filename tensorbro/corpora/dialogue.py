@@ -1,7 +1,7 @@
 """What every reader of a corpus gives back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +10,11 @@ from typing import NamedTuple
 from tensorbro.errors import UserError
 
 PAUSE = 3600  # seconds of silence that end a conversation
+MAX_SCORED_CHARACTERS = 250
+_PUBLISHED = {
+    "the Cornell corpus": "cornell: film scripts (Danescu-Niculescu-Mizil and Lee, 2011)",
+    "DailyDialog": "dailydialog: everyday talk for learners of English (Li et al., 2017)",
+}
 
 
 class Turn(NamedTuple):
@@ -34,6 +39,18 @@ class Message(NamedTuple):
     scene: object = None
 
 
+class Exchange(NamedTuple):
+    said: str
+    acts: list[tuple[str, str, str]]  # what the user meant by it: an act, a field and a value
+    response: str
+
+
+class Annotations(NamedTuple):
+    dialogues: list[list[Exchange]]
+    rows: list[dict[str, str]]  # the database
+    informable: dict[str, list[str]]  # values that users may ask for
+
+
 @dataclass(frozen=True)
 class Source:
     """A corpus that has been found, and not yet read."""
@@ -44,7 +61,9 @@ class Source:
     kinds: tuple[str, ...] = ()  # what each file was taken for
     private: bool = False
     recitable: bool = True  # whether the hybrid bot may offer its lines as replies
-    is_task: bool = False  # its dialogues come with a database
+    repeats: bool = False  # on purpose, so its duplicates are kept
+    is_lessons: bool = False  # a few pairs to rehearse, with every word of them known
+    annotations: Callable[[], Annotations] | None = None  # where it comes with a database
     options: str = ""  # such as ":csv:2", from --data
     weight: float = 1.0
     stamp: str = ""  # of anything besides its files that it depends on
@@ -59,8 +78,7 @@ class Source:
         """For other people's eyes: no folder, and no name of a private chat."""
         if self.private:
             return "PRIVATE_CHAT: a log of messages"
-        known = {"the Cornell corpus": "cornell", "DailyDialog": "dailydialog"}
-        return f"{known.get(self.title) or Path(self.name).name}: {self.title}"
+        return _PUBLISHED.get(self.title, f"{Path(self.name).name}: {self.title}")
 
     @property
     def title(self) -> str:
@@ -84,6 +102,12 @@ class Pair(NamedTuple):
     @property
     def prompt(self) -> str:
         return self.turns[-1]
+
+
+def scored(pairs: Sequence[Pair]) -> Sequence[Pair]:
+    """The pairs that figures are taken on, which are the same whatever the tokens and buckets."""
+    short = [p for p in pairs if max(len(p.prompt), len(p.reply)) <= MAX_SCORED_CHARACTERS]
+    return short or pairs
 
 
 def conversations(messages: Iterable[Message]) -> Iterator[Dialogue]:

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from tensorbro.corpora import cornell
 from tensorbro.errors import UserError
-from tensorbro.files import file_digest, replacing
+from tensorbro.files import file_digest, is_web_page, replacing
 
 TIMEOUT_SECONDS = 20
 
@@ -92,6 +92,6 @@ def download(url: str, sha256: str, target: Path) -> None:
             reason = getattr(error, "reason", error)
             raise UserError(f"Could not download {url}: {reason}.") from None
         if file_digest(scratch) != sha256:
-            page = scratch.read_bytes().lstrip().startswith(b"<")
+            page = is_web_page(scratch)
             what = "a web page, not the corpus" if page else "a file with the wrong checksum"
             raise UserError(f"{url} sent {what}.")

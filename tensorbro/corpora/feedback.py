@@ -9,9 +9,9 @@ from tensorbro.corpora import smalltalk
 from tensorbro.corpora.dialogue import GAP, Dialogue, Source, Turn
 from tensorbro.corpora.entries import Entry
 from tensorbro.english.corrections import likeness, taught
+from tensorbro.english.questions import with_ending
 from tensorbro.errors import UserError
 from tensorbro.files import digest
-from tensorbro.responders.manners import with_ending
 from tensorbro.store import Lesson, Store
 
 NAME = "feedback"
@@ -48,7 +48,16 @@ def source(store: Store) -> Source:
                 yield Dialogue([*before, heard, reply], "train", len(before) + 1)
 
     kinds = (f"{NAME}: approved lessons",)
-    return Source(NAME, [], read, kinds, recitable=False, stamp=digest(repr(latest).encode()))
+    return Source(
+        NAME,
+        [],
+        read,
+        kinds,
+        recitable=False,
+        repeats=True,
+        is_lessons=True,
+        stamp=digest(repr(latest).encode()),
+    )
 
 
 def is_transcript(entry: Entry) -> bool:

@@ -5,26 +5,38 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorbro.corpora import aligned, cornell, download, feedback, labels, marks, smalltalk, tables
+from tensorbro.console import counted
+from tensorbro.corpora import (
+    aligned,
+    annotated,
+    cornell,
+    download,
+    feedback,
+    labels,
+    marks,
+    smalltalk,
+    tables,
+)
 from tensorbro.corpora.dialogue import Dialogue, Source
 from tensorbro.corpora.entries import HEAD, Entry, entries_in, files_in
 from tensorbro.corpora.formats import Format, formats
 from tensorbro.corpora.privacy import scrubbed
-from tensorbro.errors import UserError
+from tensorbro.errors import MissingSource, UserError
+from tensorbro.files import is_web_page
 from tensorbro.settings import Settings
 from tensorbro.store import Store
 
 NAMES = (*download.MIRRORS, "smalltalk", feedback.NAME)
 MAX_WEIGHT = 1000
-PUBLIC = ":public"  # after a source: its owner says that it is no private chat
+_TOLD = "(?::public|:private)?"  # by its owner, whatever the file looks like
 _SPEC = re.compile(
-    rf"(.+?)((?:{PUBLIC})?(?::({'|'.join(formats())}|tsv))?(?:{PUBLIC})?(?::([-\d.]+))?(?:{PUBLIC})?)",
-    re.DOTALL,
+    rf"(.+?)({_TOLD}(?::({'|'.join(formats())}|tsv))?{_TOLD}(?::([-\d.]+))?{_TOLD})", re.DOTALL
 )
 _ALIGNED = [(f"{split}.enc", f"{split}.dec") for split in aligned.SPLITS]
 _PAIRED = [*_ALIGNED, cornell.FILES]  # corpora of two files, known by their names
@@ -50,6 +62,10 @@ def parse(spec: str) -> tuple[str, str, str | None, float]:
     return name, options, {"tsv": "csv"}.get(format_, format_), number
 
 
+def privacy_in(options: str) -> bool | None:
+    return True if ":private" in options else False if ":public" in options else None
+
+
 def _exists(path: Path) -> bool:
     return len(path.name) < 256 and path.exists()
 
@@ -70,34 +86,43 @@ def find(spec: str, settings: Settings, downloads: bool = True) -> Source:
             "Name its file with --data."
         )
     name, options, format_, weight = parse(spec)
-    is_public = PUBLIC in options or name in NAMES
-    folder = settings.folder("DATA_PATH")
+    private = False if name in NAMES else privacy_in(options)
+    folder = settings.data_folder
     if name == "smalltalk":
         source = smalltalk.source()
     elif name == feedback.NAME:
         source = feedback.source(Store.of(settings))
     elif name in download.MIRRORS:
         path = download.fetch(name, folder) if downloads else download.copy_of(name, folder)
-        source = _of_path(path or folder / name, settings, format_, is_public, name)
+        source = _of_path(path or folder / name, settings, format_, private, name)
         source = replace(source, name=name)
     else:
-        places = [Path(), folder, settings.folder("PROCESSED_PATH"), settings.workspace]
+        places = [Path(), folder, settings.processed_folder, settings.workspace]
         paths = [place / Path(name).expanduser() for place in places]
-        source = _of_path(next(filter(_exists, paths), paths[0]), settings, format_, is_public)
+        source = _of_path(next(filter(_exists, paths), paths[0]), settings, format_, private)
     return replace(source, options=options, weight=weight)
 
 
+def at_hand(specs: Iterable[str], settings: Settings) -> list[Source]:
+    """Those that can be found without a download."""
+    sources = []
+    for spec in specs:
+        with suppress(UserError):
+            sources.append(find(spec, settings, downloads=False))
+    return sources
+
+
 def _of_path(
-    path: Path, settings: Settings, format_: str | None, is_public: bool, corpus: str = ""
+    path: Path, settings: Settings, format_: str | None, private: bool | None, corpus: str = ""
 ) -> Source:
     if not _exists(path):
-        raise UserError(f"{path} does not exist. --data takes a path, or {', '.join(NAMES)}.")
+        raise MissingSource(f"{path} does not exist. --data takes a path, or {', '.join(NAMES)}.")
     path = path.resolve()
     if path.name in _PAIRED_NAMES:
         path = path.parent
     # A folder with train.enc may be a processed/, whose other files are no corpus.
     files = [path / name for names in _ALIGNED for name in names if (path / name).is_file()]
-    return of_files(path, files or files_in(path), settings, format_, is_public, corpus)
+    return of_files(path, files or files_in(path), settings, format_, private, corpus)
 
 
 def of_files(
@@ -105,7 +130,7 @@ def of_files(
     files: list[Path],
     settings: Settings,
     format_: str | None,
-    is_public: bool,
+    private: bool | None,
     corpus: str = "",
 ) -> Source:
     store = Store.of(settings)
@@ -113,15 +138,9 @@ def of_files(
     for file in (file for file in files if file.suffix == ".zip"):
         _check_zip(file, corpus)
     entries = entries_in(files)
-    if (
-        any(b'"dial"' in entry.start(HEAD).replace(b"\0", b"") for entry in entries[:20])
-        and not format_
-    ):
-        from tensorbro.tasks import corpus as tasks
-
-        if source := tasks.source(path, files, entries):
-            return source
-    readings = list(_two_file_corpora(entries, settings.folder("PROCESSED_PATH")))
+    if not format_ and (source := annotated.source(path, files, entries)):
+        return source
+    readings = list(_two_file_corpora(entries, settings.processed_folder))
     known = formats(store.lessons)
     others = [entry for entry in entries if entry.file_name not in _PAIRED_NAMES]
     found = [_reading(entry, known, format_, alone=len(entries) == 1) for entry in others]
@@ -131,20 +150,21 @@ def of_files(
     readings = readings or [reading for reading in found if reading]
     if not readings:
         raise UserError(
-            f"{path} is not a corpus that TensorBro recognises. docs/data.md lists the formats, "
-            "and --format names one."
+            f"{path} is not a corpus that TensorBro recognises. "
+            f"--format names one of: {', '.join(known)}."
         )
 
     skipped = len(others) - sum(reading in readings for reading in found)
-    readings = [reading._replace(private=False) for reading in readings] if is_public else readings
+    if private is not None:
+        readings = [reading._replace(private=private) for reading in readings]
 
     def read(flaws: Counter[str]) -> Iterator[Dialogue]:
         for reading in readings:
             yield from scrubbed(reading.read(flaws)) if reading.private else reading.read(flaws)
 
-    kinds = [f"{r.entry}: {r.title}{' (private)' * r.private}" for r in readings]
+    kinds = [f"{r.entry}: {r.title}{' (private)' if r.private else ''}" for r in readings]
     if skipped:
-        kinds.append(f"{path}: {skipped:,} other file{'s' * (skipped > 1)}, not read")
+        kinds.append(f"{path}: {counted(skipped, 'other file')}, not read")
     has_convo = any(reading.title == known["convo"].title for reading in readings)
     private = any(reading.private for reading in readings)
     stamp = feedback.stamp(store) if has_convo else ""
@@ -153,9 +173,7 @@ def of_files(
 
 def _check_zip(path: Path, corpus: str) -> None:
     if not zipfile.is_zipfile(path):
-        with path.open("rb") as file:
-            page = file.read(1024).lstrip().startswith(b"<")
-        what = "a web page, not a zip" if page else "not a whole zip file"
+        what = "a web page, not a zip" if is_web_page(path) else "not a whole zip file"
         address = download.MIRRORS[corpus][-1].url if corpus else "it again"
         raise UserError(f"{path} is {what}. Download {address} and save it in its place.")
 

@@ -26,7 +26,7 @@ def alias(spec: str, settings: Settings) -> str:
     known = (name for name, stored in aliases.items() if located(stored, settings) == spec)
     if not (name := next(known, None)):
         name = f"private-{secrets.token_hex(4)}"
-        path = settings.folder("PROCESSED_PATH") / ALIASES
+        path = settings.processed_folder / ALIASES
         write_json(path, aliases | {name: portable(spec, settings)})
     return name
 
@@ -36,7 +36,7 @@ def located(label: str, settings: Settings) -> str:
     if ALIAS.fullmatch(label):
         label = _aliases(settings).get(label, label)
     if label == ".":
-        return str(settings.folder("PROCESSED_PATH").resolve())
+        return str(settings.processed_folder.resolve())
     workspace, path = settings.workspace.resolve(), Path(label)
     if label.startswith("./"):
         return str(workspace / path)
@@ -55,6 +55,6 @@ def _is_there(path: Path) -> bool:
 
 
 def _aliases(settings: Settings) -> dict[str, str]:
-    path = settings.folder("PROCESSED_PATH") / ALIASES
+    path = settings.processed_folder / ALIASES
     cure = "Delete it, and name your private chats with --data."
     return read_json(path, dict[str, str], cure) if path.exists() else {}

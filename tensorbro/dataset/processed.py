@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from tensorbro.corpora import labels, marks
 from tensorbro.corpora.aligned import SIDES, SPLITS
+from tensorbro.corpora.dialogue import Pair
 from tensorbro.files import digest, file_digest, read_json, sync, write_json
 from tensorbro.settings import Settings
 from tensorbro.text.vocabulary import Vocabulary
@@ -33,10 +34,10 @@ class Recipe(msgspec.Struct):
     weights: list[float] = []
     private: list[bool] = []
     described: list[str] = []
-    task: bool = False
     inputs: list[list[str]] = []  # each source's stamps
     settings: dict[str, Any] = {}
     base: str | None = None  # a checksum of the vocabulary that is to grow
+    code: str = ""  # and of the code that prepares them
     own: dict[str, str] = {}  # the user's text files, with their checksums
 
 
@@ -106,7 +107,7 @@ def _is_manifest(content: Any) -> bool:
 
 class Processed:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.folder = settings, settings.folder("PROCESSED_PATH")
+        self.settings, self.folder = settings, settings.processed_folder
         self._manifest_path = place_for(self.folder / "manifest.json", _is_manifest)
         is_there = self._manifest_path.exists()
         self.manifest = read_json(self._manifest_path, Manifest, CURE) if is_there else Manifest()
@@ -121,9 +122,18 @@ class Processed:
     def array(self, name: str) -> np.ndarray:
         return np.asarray(np.memmap(self.path(name), "<i4", "r"))
 
+    def held_out(self, split: str) -> list[Pair]:
+        """The pairs of the valid or the test split, each with its conversation."""
+        prompts, replies = (self.lines(f"{split}.{side}") for side in SIDES)
+        contexts = map(json.loads, self.lines(f"{split}.context"))
+        return [
+            Pair((*before, prompt), reply, *about)
+            for prompt, reply, (before, *about) in zip(prompts, replies, contexts, strict=True)
+        ]
+
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.read(self.path("vocab.json"), "Run data.py again.")
+        return read_json(self.path("vocab.json"), Vocabulary, "Run data.py again.")
 
     @property
     def sources(self) -> list[str]:

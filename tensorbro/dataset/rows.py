@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbro.text.vocabulary import PAD
-
 COUNTED_ROWS = 100_000  # at a time, which bounds memory
 
 
 class Batch(NamedTuple):
     prompts: np.ndarray  # [pairs, prompt length]
-    replies: np.ndarray  # [pairs, reply length], from START, or a voice, to END
+    replies: np.ndarray  # [pairs, reply length], from the start token, or a voice, to the end token
+    pad: int  # what fills the shorter rows
     bucket: int = 0
 
 
@@ -49,12 +48,12 @@ class Rows:
             counts += np.bincount(self.ids[self._starts[first] :][: len(each)], each, size)
         return counts
 
-    def padded(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The chosen rows, filled with PAD to the length of their longest."""
+    def padded(self, pad: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The chosen rows, filled to the length of their longest."""
         lengths = self.lengths[rows, None]
         steps = np.arange(lengths.max())
         ids = self.ids.take(self._starts[rows, None] + steps, mode="clip")
-        return np.where(steps < lengths, ids, PAD).astype(np.int64)
+        return np.where(steps < lengths, ids, pad).astype(np.int64)
 
 
 @lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ from textwrap import shorten
 import numpy as np
 
 from tensorbro.corpora.dialogue import Pair, Source
-from tensorbro.text.vocabulary import UNKNOWN, Vocabulary
+from tensorbro.text.vocabulary import Vocabulary
 
 SHOWN_PAIRS = 3  # of each source
 SHOWN_FILES = 12
@@ -32,7 +32,7 @@ class Tally:
         self._by_source.update(pair.source for pair in pairs)
         self._by_bucket.update(buckets.tolist() if split == "train" else [])
         self._tokens[split] += len(reply_ids)
-        self._unknown[split] += int(np.sum(reply_ids == UNKNOWN))
+        self._unknown[split] += int(np.sum(reply_ids == Vocabulary.special.unknown))
         for pair in pairs:
             if len(self._samples[pair.source]) < SHOWN_PAIRS:
                 self._samples[pair.source].append(pair)
@@ -56,12 +56,11 @@ class Tally:
         lines = list(source.kinds[:SHOWN_FILES])
         if len(source.kinds) > SHOWN_FILES:
             lines.append(f"... and {len(source.kinds) - SHOWN_FILES:,} more")
-        weight = f", at weight {source.weight:g}" * (source.weight != 1)
-        hidden = (
-            "; none is shown, as they are private (if not, add :public to the name)"
-            * source.private
+        weight = f", at weight {source.weight:g}" if source.weight != 1 else ""
+        hidden = "; none is shown, as they are private (if not, add :public to the name)"
+        lines.append(
+            f"    Pairs: {self._by_source[number]:,}{weight}{hidden if source.private else ''}"
         )
-        lines.append(f"    Pairs: {self._by_source[number]:,}{weight}{hidden}")
         for pair in () if source.private else self._samples[number]:
             sides = (shorten(text, 60, placeholder="...") for text in (pair.prompt, pair.reply))
             lines.append("    " + "  ->  ".join(sides))

@@ -2,85 +2,88 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorbro.corpora.dialogue import Pair
 from tensorbro.dataset.rows import Batch, Rows
-from tensorbro.decoding.search import Step
-from tensorbro.settings import Settings
-from tensorbro.text.cleaning import tokenize
-from tensorbro.text.vocabulary import END, START, Vocabulary
+from tensorbro.decoding import ReplyModel
+from tensorbro.text.tokenizer import Ids, Tokenizer
 
-MAX_SCORED_CHARACTERS = 250
 UNKNOWN_BITS = 4  # charged for each character that the unknown token hides
 BATCH_TOKENS = 512  # bounds the memory of the full softmax
 
-Ids = Sequence[int]
-
-
-class Model(Protocol):
-    """What the package needs of model.py in order to score and to reply."""
-
-    settings: Settings
-
-    def losses(self, batch: Batch, copy_credit: float) -> np.ndarray: ...
-
-    def start(self, prompt: Ids, voice: int, emphasis: float) -> tuple[Step, np.ndarray]: ...
-
-    def attention(self, prompt: Ids, reply: Ids, voice: int) -> np.ndarray: ...
-
-
-def scored(pairs: Sequence[Pair]) -> Sequence[Pair]:
-    """The pairs that figures are taken on, which are the same whatever the tokens and buckets."""
-    short = [p for p in pairs if max(len(p.prompt), len(p.reply)) <= MAX_SCORED_CHARACTERS]
-    return short or pairs
-
 
 def reply_losses(
-    model: Model,
+    model: ReplyModel,
+    tokenizer: Tokenizer,
     prompts: Sequence[Ids],
     replies: Sequence[Ids],
-    voices: Ids = (),
-    copy_credit: float = math.inf,
+    voices: Ids,
+    ranking: bool = False,
 ) -> np.ndarray:
     """The loss of each reply after its prompt, in nats, worked out in batches of like length."""
-    opened = zip(voices or [START] * len(replies), replies, strict=True)
-    prompt_rows, reply_rows = Rows.of(prompts), Rows.of([[v, *ids, END] for v, ids in opened])
+    pad, end = tokenizer.special.pad, tokenizer.special.end
+    opened = zip(voices, replies, strict=True)
+    prompt_rows, reply_rows = Rows.of(prompts), Rows.of([[v, *ids, end] for v, ids in opened])
     order = np.lexsort((prompt_rows.lengths, reply_rows.lengths))
     batch_numbers = np.cumsum(reply_rows.lengths[order]) // BATCH_TOKENS
     losses = np.empty(len(order))
     for rows in np.split(order, np.flatnonzero(np.diff(batch_numbers)) + 1):
-        losses[rows] = model.losses(
-            Batch(prompt_rows.padded(rows), reply_rows.padded(rows)), copy_credit
-        )
+        batch = Batch(prompt_rows.padded(pad, rows), reply_rows.padded(pad, rows), pad)
+        losses[rows] = model.losses(batch, ranking)
     return losses
 
 
-def likelihood(
-    model: Model, vocabulary: Vocabulary, pairs: Sequence[Pair], sources: Sequence[str] = ()
-) -> dict[str, Any]:
-    """Scores each reply in its speaker's voice. Several sources also get figures of their own."""
-    pairs = scored(pairs)
-    replies = [vocabulary.encode(pair.reply) for pair in pairs]
-    prompts = [vocabulary.encode_turns(pair.turns, model.settings) for pair in pairs]
-    nats = reply_losses(model, prompts, replies, [vocabulary.voice(p.speaker) for p in pairs])
+class Likelihood(NamedTuple):
+    """Each is an array, with a value for each reply."""
 
-    def figures(rows: Sequence[int]) -> dict[str, Any]:
-        total, texts = float(nats[rows].sum()), [pairs[row].reply for row in rows]
-        unknown = [vocabulary.unknown_characters(word) for t in texts for word in tokenize(t)]
-        characters = sum(len(text.replace(" ", "")) for text in texts)
-        return {
-            "perplexity": math.exp(min(700, total / sum(len(replies[row]) + 1 for row in rows))),
-            "bits_per_char": (total / math.log(2) + UNKNOWN_BITS * sum(unknown)) / characters,
-            "unknown_rate": float(np.mean(np.array(unknown) > 0)),
-        }
+    nats: np.ndarray
+    tokens: np.ndarray
+    bits: np.ndarray  # with the charge for what is unknown
+    characters: np.ndarray
+    unknown_words: np.ndarray
+    words: np.ndarray
+    source: np.ndarray
 
-    found = figures(list(range(len(pairs))))
-    if len(sources) > 1:
-        own = [[i for i, pair in enumerate(pairs) if pair.source == n] for n in range(len(sources))]
-        found["sources"] = {
-            name: figures(rows) for name, rows in zip(sources, own, strict=True) if rows
+    @classmethod
+    def of(cls, model: ReplyModel, tokenizer: Tokenizer, pairs: Sequence[Pair]) -> "Likelihood":
+        """Scores each reply in its speaker's voice."""
+        replies = [tokenizer.encode(pair.reply) for pair in pairs]
+        prompts = [tokenizer.prompt(pair.turns) for pair in pairs]
+        voices = [tokenizer.voice(pair.speaker) for pair in pairs]
+        nats = reply_losses(model, tokenizer, prompts, replies, voices)
+        unknown = [[*map(tokenizer.unknown_characters, tokenizer.split(p.reply))] for p in pairs]
+        return cls(
+            nats,
+            np.array([len(reply) + 1 for reply in replies]),
+            nats / math.log(2) + UNKNOWN_BITS * np.array([*map(sum, unknown)]),
+            np.array([len(pair.reply.replace(" ", "")) for pair in pairs]),
+            np.array([sum(map(bool, counts)) for counts in unknown]),
+            np.array([*map(len, unknown)]),
+            np.array([pair.source for pair in pairs]),
+        )
+
+    def figures(self, sources: Sequence[str] = ()) -> dict[str, Any]:
+        """Several sources also get figures of their own."""
+        found: dict[str, Any] = {
+            "perplexity": math.exp(min(700, self.nats.sum() / self.tokens.sum())),
+            "bits_per_char": float(self.bits.sum() / self.characters.sum()),
+            "unknown_rate": float(self.unknown_words.sum() / max(1, self.words.sum())),
         }
-    return found
+        if len(sources) > 1:
+            own = {name: self.source == number for number, name in enumerate(sources)}
+            parts = {
+                name: [array[rows] for array in self] for name, rows in own.items() if rows.any()
+            }
+            found["sources"] = {name: Likelihood(*part).figures() for name, part in parts.items()}
+        return found
+
+
+def by_source(figures: dict[str, Any]) -> list[str]:
+    return [
+        f"    {name}: perplexity {own['perplexity']:.1f}, "
+        f"{own['bits_per_char']:.3f} bits per character"
+        for name, own in figures.get("sources", {}).items()
+    ]

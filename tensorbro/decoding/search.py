@@ -1,7 +1,4 @@
-"""Ways to turn next-token probabilities into replies: greedy, sampling and beam search.
-
-Each takes a step function, so none of them knows about the network.
-"""
+"""Ways to turn next-token probabilities into replies: greedy, sampling and beam search."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbro.text.vocabulary import END, PAD, START, UNKNOWN
-
-# (last tokens [replies], states [replies, ...]) -> (chances [replies, vocabulary], new states)
-Step = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+from tensorbro.decoding import Decoder, ReplyModel
+from tensorbro.text.tokenizer import Ids, Tokenizer
 
 # (chances [rows, vocabulary], the row of each reply) -> the next token of each reply
 Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -21,16 +16,17 @@ TINY = 1e-30
 
 
 class Hypothesis(NamedTuple):
-    ids: tuple[int, ...]  # without START and END
+    ids: tuple[int, ...]  # without the tokens that open and end it
     log_probability: float
     finished: bool  # False where the length limit cut it off
 
 
 @dataclass(frozen=True)
 class Search:
-    step: Step
-    state: np.ndarray  # [1, ...]
-    max_length: int
+    model: ReplyModel
+    tokenizer: Tokenizer
+    prompt: Ids
+    voice: int
     no_repeat: int = 0  # no run of this many tokens comes twice in a reply; 0 allows all
     banned_openings: tuple[int, ...] = ()  # tokens that no reply may start with
 
@@ -54,53 +50,60 @@ class Search:
     def beam(self, size: int, length_penalty: float) -> list[Hypothesis]:
         """Best first, by log probability over length ** length_penalty (Wu et al., 2016)."""
         found: list[Hypothesis] = []
-        replies, scores, states = np.full((1, 1), START), np.zeros(1), self.state
-        while len(replies) and replies.shape[1] <= self.max_length:
-            chances, states = self._allowed(replies, states)
+        end = self.tokenizer.special.end
+        decoder, replies, scores, parents = self._start()
+        while len(replies) and replies.shape[1] <= self.tokenizer.longest_reply:
+            chances = self._allowed(decoder, replies, parents)
             tokens, chances = keep_top_k(chances, size)
             totals = scores[:, None] + np.log(chances + TINY)
             best = np.argsort(-totals, axis=None, kind="stable")[: size - len(found)]
             best = best[chances.flat[best] > 0]
             parents = best // tokens.shape[1]
             replies = np.column_stack([replies[parents], tokens.flat[best]])
-            scores, ended = totals.flat[best], replies[:, -1] == END
+            scores, ended = totals.flat[best], replies[:, -1] == end
             found += _hypotheses(replies[ended, 1:-1], scores[ended], finished=True)
-            replies, scores, states = replies[~ended], scores[~ended], states[parents[~ended]]
+            replies, scores, parents = replies[~ended], scores[~ended], parents[~ended]
         found += _hypotheses(replies[:, 1:], scores, finished=False)
         return sorted(found, key=lambda h: -h.log_probability / (len(h.ids) + 1) ** length_penalty)
 
     def _grow(self, count: int, choose: Chooser) -> list[Hypothesis]:
         """Extends `count` replies at once. Those that are the same so far share a row."""
         found: list[Hypothesis] = []
-        replies, scores, states = np.full((1, 1), START), np.zeros(1), self.state
+        end = self.tokenizer.special.end
+        decoder, replies, scores, parents = self._start()
         rows = np.zeros(count, int)  # where each unfinished reply is
-        while len(rows) and replies.shape[1] <= self.max_length:
-            chances, states = self._allowed(replies, states)
+        while len(rows) and replies.shape[1] <= self.tokenizer.longest_reply:
+            chances = self._allowed(decoder, replies, parents)
             tokens = choose(chances, rows)
-            tokens = np.where(chances[rows, tokens] > 0, tokens, END)  # or it is at a dead end
+            tokens = np.where(chances[rows, tokens] > 0, tokens, end)  # or it is at a dead end
             totals = scores[rows] + np.log(chances[rows, tokens] + TINY)
-            ended = tokens == END
+            ended = tokens == end
             found += _hypotheses(replies[rows[ended], 1:], totals[ended], finished=True)
             parents, tokens, totals = rows[~ended], tokens[~ended], totals[~ended]
             branches = parents * chances.shape[1] + tokens
             _, firsts, rows = np.unique(branches, return_index=True, return_inverse=True)
             replies = np.column_stack([replies[parents[firsts]], tokens[firsts]])
-            scores, states = totals[firsts], states[parents[firsts]]
+            scores, parents = totals[firsts], parents[firsts]
         return found + _hypotheses(replies[rows, 1:], scores[rows], finished=False)
 
-    def _allowed(self, replies: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _start(self) -> tuple[Decoder, np.ndarray, np.ndarray, np.ndarray]:
+        """A decoder, and the one reply that it has so far, with its score and its parent."""
+        decoder = self.model.start(self.prompt, self.voice)
+        return decoder, np.full((1, 1), self.voice), np.zeros(1), np.zeros(1, int)
+
+    def _allowed(self, decoder: Decoder, replies: np.ndarray, parents: np.ndarray) -> np.ndarray:
         """One step, with no chance for a special token, an empty reply or a repeated n-gram."""
-        chances, states = self.step(replies[:, -1], states)
-        chances[:, [PAD, UNKNOWN, START]] = 0
+        chances, special = decoder.step(replies[:, -1], parents), self.tokenizer.special
+        chances[:, [special.pad, special.unknown, special.start]] = 0
         length = replies.shape[1]
         if length == 1:
-            chances[:, [END, *self.banned_openings]] = 0
+            chances[:, [special.end, *self.banned_openings]] = 0
         if 0 < self.no_repeat < length:
             grams = np.lib.stride_tricks.sliding_window_view(replies, self.no_repeat, axis=1)
             tail = replies[:, None, length - self.no_repeat + 1 :]
             rows, places = np.nonzero(np.all(grams[:, :, :-1] == tail, axis=2))
             chances[rows, grams[rows, places, -1]] = 0
-        return chances, states
+        return chances
 
 
 def keep_top_k(chances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from tensorbro.english.statements import stated
 
 _PATTERNS = Patterns("forgetting")
 _REQUEST, _CHECK = _PATTERNS["REQUEST"], _PATTERNS["CHECK"]
+_LOGGED = _PATTERNS["LOGGED"]
 _SAME = {"address": "home", "work": "job", "surname": "name", "last name": "name"}
 
 
@@ -29,6 +30,10 @@ def forgetting(line: str, before: str = "") -> Forgetting | None:
     """`before` is the same person's last line."""
     found = [one for part in clauses(line) if part.is_meant and (one := _in_clause(part, before))]
     return found[0] if found else None
+
+
+def asks_if_logged(line: str) -> bool:
+    return any(part.match(_LOGGED) for part in clauses(line))
 
 
 def _in_clause(clause: Clause, before: str) -> Forgetting | None:

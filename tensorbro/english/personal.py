@@ -26,7 +26,7 @@ _SUSPECT = re.compile(r"[.@:]\S|\d")
 
 _SECRET = (
     r"(?:pass ?(?:word|code|phrase)|passwd|pwd?|pin|(?:door|gate|alarm|security|access|lock) code"
-    r"|combination|secret|api key|token|cv[vc]|ssn|social security|log-?in|user ?name|wi-?fi"
+    r"|combination|combo|secret|api key|token|cv[vc]|ssn|social security|log-?in|user ?name|wi-?fi"
     r"|(?:card|account|passport|student|id) (?:number|id)|address|e-?mail"
     r"|insta(?:gram)?|snap(?:chat)?|discord|tiktok|twitter|telegram|handle)"
 )
@@ -38,6 +38,7 @@ _TOLD = [
     re.compile(rf"(?i)(?P<value>\S+) (?:is|as) (?:my|our|the) (?:\w+ )?{_SECRET}\b"),
 ]
 _ASKED = re.compile(rf"(?i)\b(?:your|the) (?:\w+ )?{_SECRET}\b.*\?")
+_SPELLED_ADDRESS = re.compile(r"(?i)\S+ [(\[]?at[)\]]? \S+ [(\[]?dot[)\]]? \w+")
 # hunter2 or @someone, but not 10am, 2nd or 100km.
 _CODE = re.compile(r"(?<!\S)@\w[\w.]+\w|\b(?=\w*[^\W\d_])(?=\w*\d)(?!\d+[a-z]{1,7}\b)\w{6,}")
 
@@ -63,3 +64,4 @@ def secrets_in(line: str, before: str = "") -> Iterator[str]:
         if not set(value.lower().split()) <= GRAMMAR | STATES:  # as in "my password is not safe"
             yield value
     yield from _CODE.findall(line)
+    yield from _SPELLED_ADDRESS.findall(line)

@@ -1,5 +1,6 @@
 """Questions about a speaker's facts. Each pattern serves both "where do I" and "where do you"."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,6 +11,11 @@ from tensorbro.english.words import is_job, is_name
 
 EVERYTHING = "everything"
 WHO_IS = "who is"
+_QUESTION = re.compile(
+    r"((who|what|when|where|why|how|which)('?s)?|am|is|are|was|were|do|does|did|can|could|will"
+    r"|would|should)(\s|$)",
+    re.IGNORECASE,
+)
 
 
 class Question(NamedTuple):
@@ -65,3 +71,10 @@ def turns_back(line: str) -> bool:
     """Whether the line ends by asking "and you?"."""
     last = clauses(line)[-1:]
     return bool(last and last[0].match(_TURNS_BACK) and (last[0].is_question or last[0].follows))
+
+
+def with_ending(turn: str) -> str:
+    """People type `how are you`, but in a punctuated corpus only a speaker cut short stops so."""
+    if not turn[-1:].isalnum():
+        return turn
+    return turn + ("?" if _QUESTION.match(turn) else ".")

@@ -19,8 +19,9 @@ import numpy as np
 from tensorbro.console import say
 from tensorbro.english.words import GRAMMAR, spelled_out
 from tensorbro.errors import UserError
-from tensorbro.files import RESOURCES, digest, read_toml, replacing
-from tensorbro.text.cleaning import by_chunk, clean
+from tensorbro.files import RESOURCES, code_digest, read_toml, replacing
+from tensorbro.speed import by_chunk
+from tensorbro.text.cleaning import clean
 
 FOLDER = RESOURCES / "guarded"
 WEIGHTS = FOLDER / "weights.npz"
@@ -159,9 +160,7 @@ def _windows(words: list[str]) -> Iterator[list[str]]:
 
 
 def stamp() -> str:
-    """Of the examples, whatever their line ends."""
-    paths = sorted([*FOLDER.glob("*.txt"), FOLDER / "kinds.toml"])
-    return digest(b"".join(path.read_bytes().replace(b"\r", b"") for path in paths))
+    return code_digest(sorted([*FOLDER.glob("*.txt"), FOLDER / "kinds.toml"]))
 
 
 @cache

@@ -1,6 +1,5 @@
 """`--mode eval`: how well a model predicts, tells apart and varies its replies."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,25 +10,25 @@ import numpy as np
 from tqdm import tqdm
 
 from tensorbro.console import STDERR
-from tensorbro.corpora.dialogue import Pair
-from tensorbro.decoding.scoring import likelihood, scored
+from tensorbro.corpora.dialogue import Pair, scored
+from tensorbro.decoding.scoring import Likelihood, by_source
+from tensorbro.evaluation import Evaluation, Meaning
 from tensorbro.responders.conversation import Conversation
 from tensorbro.responders.generator import Generator
-from tensorbro.text.cleaning import tokenize
+from tensorbro.speed import THREADS
+from tensorbro.text.words import plain, split_words
 
 DISTRACTORS = 19
-THREADS = min(os.cpu_count() or 1, 4)
-
 MEANINGS = {
-    "perplexity": "per token, by the full softmax",
-    "bits_per_char": "comparable between kinds of token",
-    "unknown_rate": "words of the true replies that it cannot write",
-    "hits_at_1": f"true reply ranked first among {DISTRACTORS + 1}",
-    "distinct_1": "different words / all words",
-    "distinct_2": "different word pairs / all word pairs",
-    "top_reply_share": "share of the commonest reply",
-    "reply_length": "words and marks in a reply",
-    "bleu": "overlap with the true replies, 0 to 1",
+    "perplexity": Meaning("per token, by the full softmax", "lower"),
+    "bits_per_char": Meaning("comparable between kinds of token", "lower"),
+    "unknown_rate": Meaning("words of the true replies that it cannot write", "lower"),
+    "hits_at_1": Meaning(f"true reply ranked first among {DISTRACTORS + 1}", "higher"),
+    "distinct_1": Meaning("different words / all words", "nearer people's"),
+    "distinct_2": Meaning("different word pairs / all word pairs", "nearer people's"),
+    "top_reply_share": Meaning("share of the commonest reply", "lower"),
+    "reply_length": Meaning("words and marks in a reply", "nearer people's"),
+    "bleu": Meaning("overlap with the true replies, 0 to 1", "higher"),
 }
 
 
@@ -39,24 +38,32 @@ def sample(pairs: Sequence[Pair], size: int, random: np.random.Generator) -> lis
 
 def evaluate(
     bot: Generator, pairs: Sequence[Pair], sources: Sequence[str], random: np.random.Generator
-) -> dict[str, Any]:
+) -> Evaluation:
     """Likelihood is taken on all the pairs, and the rest on a sample of them."""
     from sacrebleu import corpus_bleu
 
     pairs = scored(pairs)
     some = sample(pairs, bot.settings.EVAL_SAMPLE, random)
-    figures = likelihood(bot.model, bot.vocabulary, pairs, sources)
-    replies = reply_to_all(bot, some, random)
-    truths = [pair.reply for pair in some]
-    return {
-        **figures,
-        "hits_at_1": hits_at_1(bot, some, random),
+    found = Likelihood.of(bot.model, bot.tokenizer, pairs)
+    replies, truths = reply_to_all(bot, some, random), [pair.reply for pair in some]
+    wins, ones = hits(bot, some, random), np.ones(len(some))
+    figures = {
+        **found.figures(sources),
+        "hits_at_1": float(wins.mean()),
         **diversity(replies),
         "bleu": corpus_bleu(replies, [truths], lowercase=True, force=True).score / 100,
         **{f"true_{name}": value for name, value in diversity(truths).items()},
         "pairs": len(pairs),
         "replies": len(some),
     }
+    ratios = {
+        "bits_per_char": np.column_stack([found.bits, found.characters]),
+        "unknown_rate": np.column_stack([found.unknown_words, found.words]),
+        "hits_at_1": np.column_stack([wins, ones]),
+        "reply_length": np.column_stack([[len(split_words(reply)) for reply in replies], ones]),
+    }
+    said = [(pair.prompt, reply) for pair, reply in zip(some, replies, strict=True)]
+    return Evaluation(figures, MEANINGS, ratios, said, table(figures))
 
 
 def reply_to_all(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> list[str]:
@@ -71,9 +78,9 @@ def reply_to_all(bot: Generator, pairs: Sequence[Pair], random: np.random.Genera
         return list(tqdm(replies, "Replying", len(pairs), leave=False, disable=None, file=STDERR))
 
 
-def hits_at_1(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> float:
-    """How often the reranker puts the true reply above others drawn from the same pairs."""
-    truths = [bot.vocabulary.encode(pair.reply) for pair in pairs]
+def hits(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> np.ndarray:
+    """Whether the reranker puts each true reply above others drawn from the same pairs."""
+    truths = [bot.tokenizer.encode(pair.reply) for pair in pairs]
     pool = list(dict.fromkeys(truths))
     prompts, replies, voices = [], [], []
     for pair, truth in zip(pairs, truths, strict=True):
@@ -81,14 +88,14 @@ def hits_at_1(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator
         others = [reply for reply in drawn if reply != truth][:DISTRACTORS]
         prompts += [bot.prompt(pair.turns)] * (len(others) + 1)
         replies += [truth, *others]
-        voices += [bot.vocabulary.voice(pair.speaker)] * (len(others) + 1)
+        voices += [bot.tokenizer.voice(pair.speaker)] * (len(others) + 1)
     scores = bot.relevance(prompts, replies, voices).reshape(len(pairs), -1)
-    return float(np.mean(scores[:, 0] > scores[:, 1:].max(axis=1, initial=-np.inf)))
+    return scores[:, 0] > scores[:, 1:].max(axis=1, initial=-np.inf)
 
 
 def diversity(replies: Sequence[str]) -> dict[str, float]:
     """Distinct-n is from Li et al. (2016)."""
-    tokenized = [tuple(tokenize(reply)) for reply in replies]
+    tokenized = [tuple(map(plain, split_words(reply))) for reply in replies]
     figures = {}
     for n in (1, 2):
         grams = [words[i : i + n] for words in tokenized for i in range(len(words) - n + 1)]
@@ -102,16 +109,8 @@ def table(figures: dict[str, Any]) -> str:
     lines = [f"{'':16}{'bot':>9}{'people':>9}"]
     for name, meaning in MEANINGS.items():
         people = f"{figures[f'true_{name}']:.3f}" if f"true_{name}" in figures else ""
-        lines.append(f"{name:16}{figures[name]:9.3f}{people:>9}   {meaning}")
+        lines.append(f"{name:16}{figures[name]:9.3f}{people:>9}   {meaning.text}")
     lines.append(
         f"The first three are of {figures['pairs']:,} pairs, the rest of {figures['replies']:,}."
     )
     return "\n".join(lines + by_source(figures))
-
-
-def by_source(figures: dict[str, Any]) -> list[str]:
-    return [
-        f"    {name}: perplexity {own['perplexity']:.1f}, "
-        f"{own['bits_per_char']:.3f} bits per character"
-        for name, own in figures.get("sources", {}).items()
-    ]

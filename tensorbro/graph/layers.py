@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensorbro.graph.runtime import Tensor, tf, v1
 
@@ -59,6 +59,30 @@ def spread(rows: Tensor, places: Tensor) -> tuple[Tensor, Callable[..., Any]]:
         return sum_by_place(flat, tf.reshape(places, [-1])), None
 
     return tf.gather(rows, places), gradient
+
+
+class Embedded(NamedTuple):
+    """[time, batch, hidden], kept as its distinct vectors. Most of a batch's tokens are repeats."""
+
+    vectors: Tensor  # [distinct, hidden]
+    places: Tensor  # [time, batch]
+
+    @classmethod
+    def of(cls, tokens: Tensor, look_up: Callable[[Tensor], Tensor]) -> "Embedded":
+        distinct, places = tf.unique(tf.reshape(tokens, [-1]))
+        places = tf.ensure_shape(tf.reshape(places, tf.shape(tokens)), tokens.shape)
+        return cls(look_up(distinct), places)
+
+
+def each(function: Callable[[Tensor], Tensor], inputs: "Embedded | Tensor") -> Tensor:
+    """The function of each vector of [time, batch, hidden]. A repeat is worked out only once."""
+    if isinstance(inputs, Embedded):
+        return spread(function(inputs.vectors), inputs.places)
+    return function(inputs)
+
+
+def whole(inputs: "Embedded | Tensor") -> Tensor:
+    return each(lambda vectors: vectors, inputs)
 
 
 def batch_product(left: Tensor, right: Tensor, transpose_right: bool = False) -> Tensor:

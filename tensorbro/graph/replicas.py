@@ -17,13 +17,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorbro.console import say
+from tensorbro.console import counted, say
+from tensorbro.dataset.batches import Outline
 from tensorbro.dataset.rows import Batch
 from tensorbro.errors import UserError
 from tensorbro.graph import runtime
 from tensorbro.graph.runtime import tf, v1
 from tensorbro.graph.shards import Compute, Feed, Shards, inputs_for, placeholders
 from tensorbro.settings import Settings
+from tensorbro.text.vocabulary import Special
 
 MISSED_BEATS = 3  # looks, a second apart, after which a silent machine counts as lost
 _LOST = "Lost touch with another machine. Start them all again, to resume from the last checkpoint."
@@ -151,8 +153,8 @@ class _Post:
         return list(np.load(io.BytesIO(self.session.run(self._receive))).values())
 
 
-def _state(model: Any) -> list[Any]:
-    return model.graph.get_collection(v1.GraphKeys.GLOBAL_VARIABLES)
+def _state(replicas: Replicas) -> list[Any]:
+    return replicas.session.graph.get_collection(v1.GraphKeys.GLOBAL_VARIABLES)
 
 
 def _watch(cluster: Cluster, ranks: Iterable[int], done: threading.Event) -> None:
@@ -176,48 +178,43 @@ def _watch(cluster: Cluster, ranks: Iterable[int], done: threading.Event) -> Non
         threading.Thread(target=watch, args=[address], daemon=True).start()
 
 
-class Leader:
-    """The chief's model. Each step that it takes, the other machines take too."""
+class Leader(Replicas):
+    """The chief's shards. Each step that they take, the other machines take too."""
 
-    def __init__(
-        self, build: Callable[..., Any], settings: Settings, counts: np.ndarray, *shape: Any
-    ) -> None:
-        replicas = Replicas(settings.CPU_REPLICAS)
-        machines = replicas.cluster.size
-        say(f"Replicas: {machines * replicas.local}, on {machines} machine{'s' * (machines > 1)}.")
-        self._post = _Post(replicas) if machines > 1 else None
+    def __init__(self, settings: Settings, outline: Outline, seed: int) -> None:
+        super().__init__(settings.CPU_REPLICAS)
+        machines = self.cluster.size
+        say(f"Replicas: {machines * self.local}, on {counted(machines, 'machine')}.")
+        self._post = _Post(self) if machines > 1 else None
         self._has_shared, self._done = False, threading.Event()
-        _watch(replicas.cluster, range(1, machines), self._done)
+        _watch(self.cluster, range(1, machines), self._done)
         if self._post:
-            self._post.send(json.dumps([settings.values, shape, replicas.local]), counts)
-        self._model = build(settings, counts, *shape, replicas)
+            self._post.send(json.dumps([settings.values, seed, self.local]), *outline)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
-
-    def train(self, batch: Batch, step: int, schedule: float) -> tuple[float, float]:
+    def run_gathered(self, fetches: Any, batch: Batch, seed: int, step: int, common: Feed) -> Any:
+        if not self._post:
+            return super().run_gathered(fetches, batch, seed, step, common)
         try:
-            if self._post and not self._has_shared:  # only now is any checkpoint restored
+            if not self._has_shared:  # only now is any checkpoint restored
                 say("Waiting for the other machines ...")
-                for variable in _state(self._model):
-                    self._post.send(self._model.session.run(variable))
+                for variable in _state(self):
+                    self._post.send(self.session.run(variable))
                 self._has_shared = True
-            if self._post:
-                self._post.send(*batch, step, schedule)
-            return self._model.train(batch, step, schedule)
+            by_name = {tensor.op.name: value for tensor, value in common.items()}
+            self._post.send(*batch, step, by_name["schedule"])
+            return super().run_gathered(fetches, batch, seed, step, common)
         except tf.errors.OpError:
-            if not self._post:
-                raise
             raise UserError(_LOST) from None
 
     def close(self) -> None:
         self._done.set()
-        for _ in range(2 if self._post else 0):  # the second fits once the first has been taken
-            with suppress(tf.errors.OpError):
-                self._post.send(seconds=10)  # type: ignore[union-attr]
+        if self._post:
+            for _ in range(2):  # the second fits once the first has been taken
+                with suppress(tf.errors.OpError):
+                    self._post.send(seconds=10)
 
 
-def follow(build: Callable[..., Any]) -> int:
+def follow(model_class: Any, run_step: Callable[[Any, Batch, int, float], object]) -> int:
     """What every machine but the chief does."""
     say("Waiting for the chief ...")
     replicas = Replicas(cpus=1)
@@ -225,19 +222,23 @@ def follow(build: Callable[..., Any]) -> int:
     _watch(replicas.cluster, [0], threading.Event())
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # it has nothing to save
     try:
-        plan, counts = post.receive()
-        values, shape, devices = json.loads(str(plan))
+        plan, special, counts, voiced, batch_tokens = post.receive()
+        outline = Outline(Special(*special.tolist()), counts, bool(voiced), float(batch_tokens))
+        values, seed, devices = json.loads(str(plan))
         if devices != replicas.local:
             raise UserError(
                 f"The chief has {devices} GPUs, and this machine {replicas.local}. They must match."
             )
-        model = build(Settings(values), counts, *shape, replicas)
-        for variable in _state(model):
+        model = model_class(Settings(values), outline, False, seed, replicas)
+        model.build_graph()
+        for variable in _state(replicas):
             model.assign(variable, *post.receive())
         say("Training with the chief.")
         while message := post.receive():
-            prompts, replies, bucket, step, schedule = message
-            model.train(Batch(prompts, replies, int(bucket)), int(step), float(schedule))
+            prompts, replies, pad, bucket, step, schedule = message
+            run_step(
+                model, Batch(prompts, replies, int(pad), int(bucket)), int(step), float(schedule)
+            )
     except tf.errors.OpError:
         raise UserError(_LOST) from None
     say("The chief has finished.")

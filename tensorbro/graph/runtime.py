@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 
-from tensorbro.cli.arguments import no_garbage_collection
+from tensorbro.speed import no_garbage_collection
 
 
 @contextmanager
@@ -71,9 +71,12 @@ def session_options(threads_per_op: int, use_gpu: bool) -> Any:
 def describe_device(suggests_large: bool = False) -> str:
     if found := gpus():
         name = tf.config.experimental.get_device_details(found[0]).get("device_name", "unnamed")
-        hint = "\nWith a GPU and a million pairs or more, try --preset large." * suggests_large
-        hint += f"\nTo use all {len(found)} GPUs, add --distribute." * (len(found) > 1)
-        return f"Device: GPU ({name}){hint}"
+        lines = [f"Device: GPU ({name})"]
+        if suggests_large:
+            lines.append("With a GPU and a million pairs or more, try --preset large.")
+        if len(found) > 1:
+            lines.append(f"To use all {len(found)} GPUs, add --distribute.")
+        return "\n".join(lines)
     line = f"Device: CPU ({cores()} cores)"
     if not shutil.which("nvidia-smi") and not Path("/proc/driver/nvidia/version").exists():
         return line

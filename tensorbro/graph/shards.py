@@ -15,7 +15,6 @@ import numpy as np
 from tensorbro.dataset.rows import Batch
 from tensorbro.graph import runtime
 from tensorbro.graph.runtime import Tensor, tf, v1
-from tensorbro.text.vocabulary import PAD
 
 MIN_PAIRS = 16  # in a shard; with fewer, a core spends its time starting ops
 MAX_SHARDS = 8  # adding up more gradients than this costs more than the cores give
@@ -28,9 +27,9 @@ Compute = Callable[[Tensor, Tensor, Tensor], Any]  # of prompts, replies and a s
 
 def split(batch: Batch, count: int) -> list[Batch]:
     """The batch in consecutive parts. A part with no pair gets one whose reply is padding."""
-    idle = Batch(batch.prompts[:1], np.full_like(batch.replies[:1], PAD))
+    idle = Batch(batch.prompts[:1], np.full_like(batch.replies[:1], batch.pad), batch.pad)
     sides = (np.array_split(side, count) for side in (batch.prompts, batch.replies))
-    return [Batch(*part) if len(part[0]) else idle for part in zip(*sides, strict=True)]
+    return [Batch(p, r, batch.pad) if len(p) else idle for p, r in zip(*sides, strict=True)]
 
 
 def placeholders() -> list[Tensor]:
@@ -94,6 +93,9 @@ class Shards:
             return self.session.run(fetches, feeds[0] | common)
         self._run_each(self._stores, feeds)
         return self.session.run(fetches, common)
+
+    def close(self) -> None:
+        self.session.close()
 
     def _run_each(self, fetches: Sequence[Any], feeds: Sequence[Feed]) -> list[Any]:
         run = partial(self.session.run, options=INLINE if self.count > 1 else None)

@@ -45,6 +45,14 @@ def sample_candidates(
     return ids, places, tf.pad(correction, [[0, spare]], constant_values=MASKED)
 
 
+def sampled(
+    table: Tensor, bias: Tensor, targets: Tensor, counts: np.ndarray, samples: int, seed: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The softmax's table, bias and targets, cut down to one batch's candidates."""
+    ids, places, correction = sample_candidates(targets, sampling_chances(counts, samples), seed)
+    return tf.gather(table, ids), tf.gather(bias, ids) + correction, places
+
+
 def probabilities(outputs: Tensor, table: Tensor, bias: Tensor, few: bool = False) -> Tensor:
     """[tokens, hidden], [vocabulary, hidden], [vocabulary] -> [tokens, vocabulary]."""
     if few:  # this way round the table is not repacked, which for a few rows is most of the work

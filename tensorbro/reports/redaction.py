@@ -14,6 +14,7 @@ GAP = "[removed]"
 
 class Redacted(NamedTuple):
     text: str
+    sample: list[tuple[str, str]]  # who said what, in the owner's longest conversation
     counts: Counter[str]  # of conversations, visitors' ones, distress left out, and lines scrubbed
 
 
@@ -22,7 +23,8 @@ def redacted(transcript: Transcript) -> Redacted:
     visitors, counts = transcript.visitors(parts), Counter[str]()
     chats = [re.split(r"\r?\n", part.decode("utf-8-sig", "replace")) for part in parts]
     hidden = _secrets(chats)
-    kept = []
+    kept: list[str] = []
+    sample: list[tuple[str, str]] = []
     for index, lines in enumerate(chats):
         calm = _without_distress(lines, counts)
         if any(map(SAID.match, calm)):
@@ -30,7 +32,10 @@ def redacted(transcript: Transcript) -> Redacted:
             scrubbed = [without_contacts(hidden.sub(GAP, line), GAP) for line in calm]
             counts["scrubbed"] += sum(a != b for a, b in zip(calm, scrubbed, strict=True))
             kept.append("\n".join(scrubbed))
-    return Redacted("".join(kept), counts)
+            if index not in visitors:
+                said = [(found[1], found[2]) for found in map(SAID.match, scrubbed) if found]
+                sample = max(said, sample, key=len)
+    return Redacted("".join(kept), sample, counts)
 
 
 def _secrets(chats: list[list[str]]) -> re.Pattern[str]:

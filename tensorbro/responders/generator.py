@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbro.decoding.scoring import Ids, Model, reply_losses
+from tensorbro.decoding import ReplyModel
+from tensorbro.decoding.scoring import reply_losses
 from tensorbro.decoding.search import Hypothesis, Search
-from tensorbro.responders import Candidate, Reply
-from tensorbro.responders.manners import awkwardness, gist, is_sayable, punctuated
-from tensorbro.text.cleaning import MAX_UTTERANCE, clean, tokenize
+from tensorbro.english.questions import with_ending
+from tensorbro.responders import Allows, Candidate, Reply, anything
+from tensorbro.responders.manners import awkwardness, gist, is_sayable
+from tensorbro.settings import Settings
+from tensorbro.text.cleaning import MAX_UTTERANCE, clean
 from tensorbro.text.spelling import SENTENCE_ENDS
-from tensorbro.text.vocabulary import BLANK, UNKNOWN, Vocabulary
+from tensorbro.text.tokenizer import Ids, Tokenizer
 
 RECENT_REPLIES = 6  # how many of its own replies the bot will not say again
-CHARACTERS_PER_WORD = 4
 # How much more surprising than the likeliest a candidate may be.
 FLUENCY_RATIO, FLUENCY_SLACK = 2.2, 0.1
 MAX_OFFER = 20  # tokens
@@ -33,40 +35,38 @@ class Attention(NamedTuple):
 
 @dataclass
 class Generator:
-    model: Model
-    vocabulary: Vocabulary
+    model: ReplyModel
+    tokenizer: Tokenizer
+    settings: Settings
     seed: int | None = None
     speaker: str = ""  # whose voice to reply in
-    allows: Callable[[str], bool] = lambda reply: True
+    allows: Allows = anything
     waiting: Callable[[], int] = lambda: 0  # other people in the queue: the more, the fewer draws
 
     def __post_init__(self) -> None:
-        self.settings = self.model.settings
-        self.voice = self.vocabulary.voice(self.speaker)
+        self.voice = self.tokenizer.voice(self.speaker)
         self._random = np.random.default_rng(self.seed)
 
     def respond(self, turns: Sequence[str], offers: Sequence[str] = ()) -> Reply | None:
         """`offers` are replies from elsewhere, which reranking weighs beside its own."""
         turns = [clean(turn[-MAX_UTTERANCE:]) for turn in turns[-2 * RECENT_REPLIES - 1 :]]
-        heard, own = tokenize(turns[-1]), [tokenize(turn) for turn in turns[-2::-2]]
+        heard, *own = map(self.tokenizer.split, [turns[-1], *turns[-2::-2]])
         said = own[0] if own else []
         taken = set(map(gist, [heard, *own]))
         prompt = self.prompt(turns)
-        scale = CHARACTERS_PER_WORD if self.vocabulary.kind == "char" else 1
-        longest = self.settings.BUCKETS[-1][1]
-        start = self.model.start(prompt, self.voice, self.settings.VOICE_EMPHASIS)
-        search = Search(*start, longest, self.settings.NO_REPEAT * scale)
+        no_repeat = self.settings.NO_REPEAT * self.tokenizer.tokens_per_word
+        search = Search(self.model, self.tokenizer, prompt, self.voice, no_repeat)
         # Where a search finds nothing fit to say, the next must open in a way that is new.
-        used = (self.vocabulary.encode(turn)[:1] for turn in [turns[-1], *turns[-2::-2]])
+        used = (self.tokenizer.encode(turn)[:1] for turn in [turns[-1], *turns[-2::-2]])
         banned = {token for opening in used for token in opening}
         weighs_offers = self.settings.DECODE == "rerank" and not self.waiting()
         offered = self._offered(offers, prompt) if weighs_offers else {}
         for way in (self.settings.DECODE, self.settings.DECODE, "beam"):
             found = {h: self._words(h) for h in [*self._candidates(search, way), *offered]}
             texts = {
-                hypothesis: offered.get(hypothesis) or self.vocabulary.spelling.write(words)
+                hypothesis: offered.get(hypothesis) or self.tokenizer.write(words)
                 for hypothesis, words in found.items()
-                if is_sayable(words, heard, self.vocabulary) and gist(words) not in taken
+                if is_sayable(words, heard, self.tokenizer) and gist(words) not in taken
             }
             if fit := {h: found[h] for h, text in texts.items() if self.allows(text)}:
                 scores = {hypothesis: -_surprise(hypothesis) for hypothesis in fit}
@@ -82,10 +82,9 @@ class Generator:
         return None
 
     def prompt(self, turns: Sequence[str]) -> Ids:
-        """What the encoder reads of cleaned turns. Of an overlong one, that is its end."""
-        turns = [punctuated(turn, self.vocabulary) for turn in turns]
-        ids = self.vocabulary.encode_turns(turns, self.settings)
-        return ids[-self.settings.BUCKETS[-1][0] :] or BLANK
+        """What the network reads of cleaned turns, which are punctuated if its corpus was."""
+        is_punctuated = self.tokenizer.is_punctuated
+        return self.tokenizer.prompt([*map(with_ending, turns)] if is_punctuated else turns)
 
     def relevance(
         self, prompts: Sequence[Ids], replies: Sequence[Ids], voices: Ids = ()
@@ -97,9 +96,9 @@ class Generator:
         the longest reply would win by chance.
         """
         voices = voices or [self.voice] * len(replies)
-        given = reply_losses(self.model, prompts, replies, voices, self.settings.COPY_CREDIT)
-        distinct = list(dict.fromkeys(replies))
-        losses = reply_losses(self.model, [BLANK] * len(distinct), distinct)
+        model, tokenizer, distinct = self.model, self.tokenizer, list(dict.fromkeys(replies))
+        given = reply_losses(model, tokenizer, prompts, replies, voices, ranking=True)
+        losses = self._losses(tokenizer.blank, distinct, tokenizer.special.start)
         alone = dict(zip(distinct, losses, strict=True))
         gains = self.settings.MMI_WEIGHT * np.array([alone[reply] for reply in replies]) - given
         return gains / np.sqrt([len(reply) + 1 for reply in replies])
@@ -107,22 +106,27 @@ class Generator:
     def attention(self, turns: Sequence[str], reply: str) -> Attention:
         """Where the network looks in the conversation, for each token of a reply."""
         prompt = self.prompt([clean(turn[-MAX_UTTERANCE:]) for turn in turns])
-        ids = self.vocabulary.encode(clean(reply))[: self.settings.BUCKETS[-1][1]] or BLANK
+        ids = (
+            self.tokenizer.encode(clean(reply))[: self.tokenizer.longest_reply]
+            or self.tokenizer.blank
+        )
         shares = self.model.attention(prompt, ids, self.voice).astype(float).round(3).tolist()
-        tokens = self.vocabulary.tokens
-        return Attention([tokens[i] for i in prompt], [tokens[i] for i in ids], shares)
+        return Attention(self.tokenizer.tokens(prompt), self.tokenizer.tokens(ids), shares)
 
     def _offered(self, offers: Sequence[str], prompt: Ids) -> dict[Hypothesis, str]:
-        encoded = {self.vocabulary.encode(clean(text)): text for text in offers}
-        usable = [ids for ids in encoded if 0 < len(ids) <= MAX_OFFER and UNKNOWN not in ids]
+        encoded = {tuple(self.tokenizer.encode(clean(text))): text for text in offers}
+        unknown = self.tokenizer.special.unknown
+        usable = [ids for ids in encoded if 0 < len(ids) <= MAX_OFFER and unknown not in ids]
         if not usable:
             return {}
-        losses = reply_losses(
-            self.model, [prompt] * len(usable), usable, [self.voice] * len(usable)
-        )
+        losses = self._losses(prompt, usable, self.voice)
         return {
             Hypothesis(i, -loss, True): encoded[i] for i, loss in zip(usable, losses, strict=True)
         }
+
+    def _losses(self, prompt: Ids, replies: Sequence[Ids], voice: int) -> np.ndarray:
+        count = len(replies)
+        return reply_losses(self.model, self.tokenizer, [prompt] * count, replies, [voice] * count)
 
     def _candidates(self, search: Search, way: str) -> list[Hypothesis]:
         settings = self.settings
@@ -155,7 +159,7 @@ class Generator:
 
     def _words(self, hypothesis: Hypothesis) -> list[str]:
         """A reply that the length limit cut off keeps its whole sentences."""
-        words = self.vocabulary.words(hypothesis.ids)
+        words = self.tokenizer.words(hypothesis.ids)
         while words and not hypothesis.finished and words[-1] not in SENTENCE_ENDS:
             words.pop()
         return words

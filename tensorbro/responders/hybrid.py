@@ -1,21 +1,29 @@
 """Every responder together. The network is the main voice; the others speak when they are sure."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tensorbro.english.clauses import clauses
-from tensorbro.responders import Reply, Responder
+from tensorbro.responders import Allows, Deferred, Reply, Responder
 from tensorbro.responders.generator import RECENT_REPLIES, Generator
+from tensorbro.responders.index import Index, Match
 from tensorbro.responders.lessons import Lessons
 from tensorbro.responders.memory import Memory
 from tensorbro.responders.persona import Persona
 from tensorbro.responders.retrieval import Retriever, recited
-from tensorbro.tasks.frames import Frames
+from tensorbro.speed import Loading
 
 SMALL_CORPUS = 5000  # pairs; a network knows a corpus this small by heart
 AS_CLOSE = 0.05  # in similarity, to the best match
+OFFER_SIMILARITY = 0.6  # from which a corpus's reply joins the reranker's candidates
 OFFERS = 4
+
+
+class Indexes(NamedTuple):
+    small_talk: Index | None = None
+    corpus: Index | None = None  # the run's own
 
 
 @dataclass
@@ -23,12 +31,12 @@ class Hybrid:
     lessons: Lessons
     memory: Memory
     persona: Persona
-    tasks: Frames
-    # These three are functions, as they may still be loading.
-    small_talk: Callable[[], Retriever | None]
-    corpus: Callable[[], Retriever | None]
-    generator: Callable[[], Generator | None]
+    tasks: Responder
+    indexes: Loading[Indexes] | None
+    generator: Deferred[Generator] | None
     last_resort: Responder
+    allows: Allows
+    sure_similarity: float
     chance: random.Random
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
@@ -37,41 +45,42 @@ class Hybrid:
         lesson = self.lessons.respond(turns)
         if not lesson and (reply := self.tasks.respond(turns)):
             return reply
-        remembered = self.memory.respond(turns)  # a fact is kept whoever answers
+        noted = self.memory.note(turns)  # a fact is kept whoever answers
         return (
             lesson
-            or self._personal(remembered, turns)
-            or self._small_talk(turns)
-            or self._generated(turns)
-            or remembered
+            or self._personal(noted, turns)
+            or self._from_corpora(turns)
+            or noted
             or self.last_resort.respond(turns)
         )
 
-    def _personal(self, remembered: Reply | None, turns: Sequence[str]) -> Reply | None:
+    def _personal(self, noted: Reply | None, turns: Sequence[str]) -> Reply | None:
         """`I'm Sam, and you?` gets both halves answered."""
-        own = self.persona.respond(turns)
-        if remembered and own:
-            return own._replace(text=f"{remembered.text} {own.text}")
+        recalled, own = self.memory.respond(turns), self.persona.respond(turns)
+        if own and (first := recalled or noted):
+            return own._replace(text=f"{first.text} {own.text}")
         asks_more = any(clause.is_question for clause in clauses(turns[-1]))
-        if remembered and remembered.confidence < 1 and asks_more:  # it has only taken note
-            return None
-        return remembered or own
+        return recalled or own or (None if asks_more else noted)
 
-    def _small_talk(self, turns: Sequence[str]) -> Reply | None:
+    def _from_corpora(self, turns: Sequence[str]) -> Reply | None:
+        """Small talk where that is sure, and otherwise the network."""
+        small_talk, corpus = self.indexes() if self.indexes else Indexes()
+        offers = self._matches(corpus, OFFER_SIMILARITY, turns)
         said = turns[-2::-2][:RECENT_REPLIES]
-        retriever = self.small_talk()
-        matches = [m for m in retriever.matches(turns) if m.reply not in said] if retriever else []
-        if not matches:
+        sure = self._matches(small_talk, self.sure_similarity, turns)
+        if sure := [match for match in sure if match.reply not in said]:
+            least = sure[0].similarity - AS_CLOSE
+            is_small = corpus and len(corpus) < SMALL_CORPUS
+            known = {match.reply for match in offers if is_small and match.similarity >= least}
+            if not known or known & {match.reply for match in sure}:
+                return recited(self.chance.choice([m for m in sure if m.similarity >= least]), sure)
+        if not self.generator:
             return None
-        least = matches[0].similarity - AS_CLOSE
-        corpus = self.corpus()
-        if corpus and len(corpus.index) < SMALL_CORPUS:
-            own = [m for m in corpus.matches(turns) if m.similarity >= least]
-            if own and not {m.reply for m in own} & {m.reply for m in matches}:
-                return None
-        return recited(self.chance.choice([m for m in matches if m.similarity >= least]), matches)
+        return self.generator.made.respond(turns, [match.reply for match in offers[:OFFERS]])
 
-    def _generated(self, turns: Sequence[str]) -> Reply | None:
-        corpus, generator = self.corpus(), self.generator()
-        offers = [match.reply for match in corpus.matches(turns)[:OFFERS]] if corpus else []
-        return generator.respond(turns, offers) if generator else None
+    def _matches(self, index: Index | None, least: float, turns: Sequence[str]) -> list[Match]:
+        return (
+            Retriever(index, "cosine", least, self.allows, self.allows).matches(turns)
+            if index
+            else []
+        )

@@ -23,7 +23,7 @@ from rapidfuzz.distance import OSA
 
 from tensorbro.english.words import GRAMMAR, is_word, singular, spelled_out
 from tensorbro.files import digest
-from tensorbro.text.cleaning import by_chunk
+from tensorbro.speed import by_chunk
 
 FORMAT = 2
 KEPT_INDEXES = 6

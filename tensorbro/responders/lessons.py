@@ -1,9 +1,9 @@
 """Takes corrections as lessons, and recites them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tensorbro.english.corrections import ASK_FOR_LESSON, likeness, taught
-from tensorbro.responders import Reply
+from tensorbro.responders import Allows, Reply
 from tensorbro.store import Lesson, Store
 from tensorbro.text.cleaning import one_line
 
@@ -17,7 +17,7 @@ def in_force(lessons: Sequence[Lesson], prompt: str) -> Lesson | None:
 
 
 class Lessons:
-    def __init__(self, store: Store, user: str, allows: Callable[[str], bool]) -> None:
+    def __init__(self, store: Store, user: str, allows: Allows) -> None:
         self.store, self.user, self.allows = store, user, allows
 
     def learn(self, turns: Sequence[str]) -> Reply | None:

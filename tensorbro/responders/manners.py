@@ -1,16 +1,10 @@
 """Handcrafted rules for what the network hears and says."""
 
-import re
 from collections.abc import Sequence
 
-from tensorbro.text.vocabulary import Vocabulary
+from tensorbro.text.tokenizer import Tokenizer
 
 _MARKS = ".,!?;:'\"-*()"
-_QUESTION = re.compile(
-    r"((who|what|when|where|why|how|which)('?s)?|am|is|are|was|were|do|does|did|can|could|will"
-    r"|would|should)(\s|$)",
-    re.IGNORECASE,
-)
 # Words that a good sentence may well use twice.
 _SMALL_WORDS = {
     "a", "an", "the", "i", "you", "he", "she", "it", "we", "they", "me", "my", "your", "to", "of",
@@ -18,25 +12,16 @@ _SMALL_WORDS = {
 }  # fmt: skip
 
 
-def punctuated(turn: str, vocabulary: Vocabulary) -> str:
-    """People type `how are you`, but in a punctuated corpus only a speaker cut short stops so."""
-    return with_ending(turn) if vocabulary.is_punctuated else turn
-
-
-def with_ending(turn: str) -> str:
-    return turn + ("?" if _QUESTION.match(turn) else ".") * turn[-1:].isalnum()
-
-
 def gist(words: Sequence[str]) -> tuple[str, ...]:
     """The words without punctuation, so that `Hi!` and `hi.` count as the same."""
     return tuple(word for word in words if word.strip(_MARKS))
 
 
-def is_sayable(words: Sequence[str], heard: Sequence[str], vocabulary: Vocabulary) -> bool:
+def is_sayable(words: Sequence[str], heard: Sequence[str], tokenizer: Tokenizer) -> bool:
     """It says something, does not stutter, and has not pieced together a word of its own."""
     said = gist(words)
     stutters = any(said[i] == said[i + 1] == said[i + 2] for i in range(len(said) - 2))
-    real = all(vocabulary.spelling.knows(word) or word in heard for word in words)
+    real = all(tokenizer.is_word(word) or word in heard for word in words)
     return bool(said) and real and not stutters
 
 

@@ -1,13 +1,13 @@
 """Remembers what a user says of themselves, and answers their questions about it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from tensorbro.english.facts import MANY, NEAREST, Fact, listed, mentions, saying, sentence
 from tensorbro.english.questions import EVERYTHING, WHO_IS, Question, asked
 from tensorbro.english.statements import answer_to, stated
 from tensorbro.english.words import PASSING, PEOPLE, PETS, singular
-from tensorbro.responders import Reply
+from tensorbro.responders import Allows, Reply
 from tensorbro.store import Store
 
 Facts = Mapping[str, Sequence[str]]
@@ -72,7 +72,7 @@ def _one_of_many(question: Question, facts: Facts) -> str | None:
 
 
 class Memory:
-    def __init__(self, store: Store, user: str, allows: Callable[[str], bool]) -> None:
+    def __init__(self, store: Store, user: str, allows: Allows) -> None:
         self.store, self.user, self.allows = store, user, allows
 
     def corrected(self, turns: Sequence[str]) -> Reply | None:
@@ -84,15 +84,16 @@ class Memory:
         fact = answer_to(spoken[-1], turns[-1]) if spoken else None
         return self._note([fact], turns) if fact else None
 
+    def note(self, turns: Sequence[str]) -> Reply | None:
+        """Stores what the line states."""
+        return self._note(stated(turns[-1]) or self._short_answer(turns), turns)
+
     def respond(self, turns: Sequence[str]) -> Reply | None:
-        noted = self._note(stated(turns[-1]) or self._short_answer(turns), turns)
         questions = [question for question in asked(turns[-1]) if not question.of_bot]
-        if not questions:
-            return noted
-        facts = self.store.facts(self.user)
+        facts = self.store.facts(self.user) if questions else {}
         answers = [answer(question, facts) or _not_known(question) for question in questions]
         text = " ".join(dict.fromkeys(filter(None, answers)))
-        return Reply(text, "memory", 1.0, "from what you have told me") if text else noted
+        return Reply(text, "memory", 1.0, "from what you have told me") if text else None
 
     def _short_answer(self, turns: Sequence[str]) -> list[Fact]:
         """A bare `Chip`, after the bot has asked for a name."""

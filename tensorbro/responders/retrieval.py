@@ -1,14 +1,16 @@
 """Answers with the reply to the most similar prompt in a corpus."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from tensorbro.corpora import smalltalk
 from tensorbro.corpora.dialogue import Source
+from tensorbro.errors import UserError
 from tensorbro.files import file_stamp
-from tensorbro.responders import Candidate, Reply
+from tensorbro.responders import Allows, Candidate, Reply
 from tensorbro.responders.index import Index, Match, Row, WordVectors, on_scale_of
 from tensorbro.responders.safety import subject_of, takes_sides
 from tensorbro.settings import Settings
@@ -19,6 +21,7 @@ NO_ANSWER = "Sorry, I don't have an answer for that."
 MATCHES = 12
 MAX_HELP_DESK = 10_000  # questions with answers; a longer list is nobody's own writing
 OWN_QUESTION, SAME_QUESTION = 0.7, 0.97  # as cosines
+OFFER_PAIRS = 200_000  # of a run's own corpora, indexed by single words for the hybrid
 SELF_CONTAINED = 4  # words; a shorter line from mid-conversation needs what came before it
 
 
@@ -44,7 +47,7 @@ def index_of(sources: Sequence[Source], settings: Settings, run: Run | None = No
 
     def vectors() -> WordVectors:
         assert run
-        weights, tokens = run.weights(), run.vocabulary().tokens
+        weights, tokens = run.arrays(), run.vocabulary().tokens
         table = weights.get("embedding", weights.get("encoder_embedding"))
         return dict(zip(tokens, table, strict=True))  # type: ignore[arg-type]
 
@@ -54,7 +57,7 @@ def index_of(sources: Sequence[Source], settings: Settings, run: Run | None = No
         settings.INDEX_SIZE,
         run and [run.record.data, run.record.progress.step, run.record.progress.seconds],
     ]
-    folder = settings.folder("PROCESSED_PATH") / "index"
+    folder = settings.processed_folder / "index"
     return Index.cached(folder, key, pairs, settings.NGRAMS, vectors if run else None)
 
 
@@ -69,7 +72,16 @@ def small_talk_index(settings: Settings) -> Index:
                     yield prompt, reply, False
 
     key = ["small talk", *map(file_stamp, source.files)]
-    return Index.cached(settings.folder("PROCESSED_PATH") / "index", key, pairs, settings.NGRAMS)
+    return Index.cached(settings.processed_folder / "index", key, pairs, settings.NGRAMS)
+
+
+def corpus_index(sources: Sequence[Source], settings: Settings) -> Index | None:
+    """Of the corpora whose lines the hybrid may offer as replies."""
+    settings = settings.but(NGRAMS=1, INDEX_SIZE=min(settings.INDEX_SIZE, OFFER_PAIRS))
+    sources = [source for source in sources if source.recitable and not source.private]
+    with suppress(UserError):
+        return index_of(sources, settings) if sources else None
+    return None
 
 
 @dataclass
@@ -77,8 +89,8 @@ class Retriever:
     index: Index
     similarity: str
     least: float  # as a cosine, the similarity below which it declines
-    allows: Callable[[str], bool]
-    allows_own: Callable[[str], bool]  # of a help desk's answers
+    allows: Allows
+    allows_own: Allows  # of a help desk's answers
 
     def matches(self, turns: Sequence[str]) -> list[Match]:
         found = self.index.search(readable(turns[-1][-MAX_UTTERANCE:]), self.similarity, MATCHES)

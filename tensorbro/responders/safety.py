@@ -15,9 +15,10 @@ from tensorbro.english.corrections import correction
 from tensorbro.english.decency import has_slur, is_decent
 from tensorbro.english.subjects import GRAVE, Reading
 from tensorbro.files import read_toml
-from tensorbro.responders import Reply, Responder
+from tensorbro.responders import Allows, Reply, Responder, anything
+from tensorbro.settings import Settings
 
-# Bounds on the classifier's figures. docs/quality.md says how they were chosen.
+# Bounds on the classifier's figures, chosen on the tuning half of benchmarks/safety.py.
 GUARDED, DOUBTFUL, HELPLINES = 0.69, 0.12, 0.35
 PRESSING = 0.7  # after any guarded line, what is this likely to linger on it is deflected too
 MOVED_ON = 0.25  # after a grave one, only what is less likely than this to linger is not
@@ -89,6 +90,10 @@ def is_fit(text: str) -> bool:
     return is_decent(text) and subjects.read(text).guarded < GUARDED
 
 
+def fit_filter(settings: Settings) -> Allows:
+    return is_fit if settings.SAFETY else anything
+
+
 def takes_sides(text: str) -> bool:
     return bool(_TAKES_SIDES.search(text))
 
@@ -117,7 +122,7 @@ class Guard:
 
     def __init__(
         self,
-        make: Callable[[Callable[[str], bool]], Responder],
+        make: Callable[[Allows], Responder],
         earlier: Sequence[str] = (),
         own_answer: Callable[[str], Reply | None] = lambda line: None,
     ) -> None:

@@ -1,19 +1,14 @@
-"""Reads dialogues that come with a database, in CamRest676's format, and makes training pairs."""
+"""Dialogues with a database as beliefs and responses, and as pairs to train the network on."""
 
 import random
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tensorbro.corpora import finding
 from tensorbro.corpora.dialogue import Dialogue, Source, Turn
-from tensorbro.corpora.entries import Entry, entries_in
-from tensorbro.corpora.json_chats import each_record, has_keys
+from tensorbro.corpora.dialogue import Exchange as Annotated
 from tensorbro.errors import UserError
-from tensorbro.settings import Settings
 from tensorbro.tasks import spans
 from tensorbro.tasks.database import Database, label, normal
 from tensorbro.tasks.spans import ANY, BELIEF, Belief
@@ -39,77 +34,33 @@ class Task:
         spans = {"train": slice(first), "valid": slice(first, second), "test": slice(second, None)}
         return self.dialogues[spans[name]]
 
-
-def source(path: Path, files: list[Path], entries: Sequence[Entry]) -> Source | None:
-    if not any(has_keys(entry, "dial", "usr") for entry in _json(entries)):
-        return None
-    kinds = (f"{path}: dialogues with a database",)
-    return Source(str(path), files, lambda flaws: _pairs(_read(entries, path)), kinds, is_task=True)
-
-
-def load(spec: str, settings: Settings) -> Task:
-    found = finding.find(spec, settings)
-    if not found.is_task:
-        raise UserError(f"{found.name} holds no dialogues with a database. See docs/tasks.md.")
-    return _read(entries_in(found.files), Path(found.name))
-
-
-def _json(entries: Sequence[Entry]) -> list[Entry]:
-    return [entry for entry in entries if re.search(r"(?i)\.jsonl?\b", entry.file_name)]
-
-
-def _exchanges(record: Any) -> list[list[Exchange]]:
-    found = []
-    for turn in record["dial"]:
-        acts = [(act["act"], *slot) for act in turn["usr"]["slu"] for slot in act["slots"]]
-        informed = [
-            (label(f), normal(str(v))) for act, f, v in acts if act == "inform" and f != "slot"
-        ]
-        requested = {label(v) for act, f, v in acts if act == "request" and f == "slot"}
-        belief = Belief({f: v for f, v in informed if v != "none"}, tuple(sorted(requested)))
-        found.append(
-            Exchange(turn["usr"]["transcript"].strip(), belief, turn["sys"]["sent"].strip())
-        )
-    return [found] if found else []
+    @classmethod
+    def of(cls, source: Source) -> "Task":
+        if not source.annotations:
+            raise UserError(f"{source.name} holds no dialogues with a database.")
+        talks, rows, listed = source.annotations()
+        if len(talks) < 5:
+            raise UserError(f"{source.name} has {len(talks)} dialogues, and it takes at least 5.")
+        informable = {label(field): list(values) for field, values in listed.items()}
+        rows = [{label(field): value for field, value in row.items()} for row in rows]
+        task = cls(Database(rows, informable, ["name"]), [[*map(_believed, t)] for t in talks])
+        requestable = task.database.requestable
+        for belief in (turn.belief for talk in task.split("train") for turn in talk):
+            for field, value in belief.constraints.items():
+                if value not in informable.setdefault(field, []):
+                    informable[field].append(value)
+            requestable += [field for field in belief.requested if field not in requestable]
+        return task
 
 
-def _row(record: Any) -> list[dict[str, str]]:
-    return [
-        {label(field): str(value).strip() for field, value in record.items() if value is not None}
-    ]
+def _believed(turn: Annotated) -> Exchange:
+    informed = {label(f): normal(v) for act, f, v in turn.acts if act == "inform" and f != "slot"}
+    requested = {label(v) for act, f, v in turn.acts if act == "request" and f == "slot"}
+    wanted = {field: value for field, value in informed.items() if value != "none"}
+    return Exchange(turn.said, Belief(wanted, tuple(sorted(requested))), turn.response)
 
 
-def _read(entries: Sequence[Entry], path: Path) -> Task:
-    dialogues: list[list[Exchange]] = []
-    rows: list[dict[str, str]] = []
-    informable: dict[str, list[str]] = {}
-    for entry in _json(entries):
-        if has_keys(entry, "dial", "usr"):
-            dialogues += each_record(entry, _exchanges)
-        elif has_keys(entry, "informable"):
-            informable |= each_record(
-                entry, lambda r: ((label(f), [*map(str, v)]) for f, v in r["informable"].items())
-            )
-        elif has_keys(entry, "(?i:name)"):
-            rows += each_record(entry, _row)
-    if not rows:
-        raise UserError(
-            f"{path} has no database: a JSON list of rows with a name. Give its folder."
-        )
-    if len(dialogues) < 5:
-        raise UserError(f"{path} has {len(dialogues)} dialogues, and it takes at least 5.")
-    task = Task(Database(rows, informable, ["name"]), dialogues)
-    for belief in (turn.belief for dialogue in task.split("train") for turn in dialogue):
-        for field, value in belief.constraints.items():
-            informable.setdefault(field, [])
-            informable[field] += [value] * (value not in informable[field])
-        task.database.requestable += [
-            f for f in belief.requested if f not in task.database.requestable
-        ]
-    return task
-
-
-def _pairs(task: Task) -> Iterator[Dialogue]:
+def training_pairs(task: Task) -> Iterator[Dialogue]:
     """The test split is left out: only --mode eval reads it."""
     database, chance = task.database, random.Random(0)
     said = (turn.said for dialogue in task.split("train") for turn in dialogue)
@@ -185,7 +136,8 @@ def _variant(
                 for _ in range(chance.choice([1, 1, 2]))
             )
             swaps[value] = " ".join(made_up)
-            informable[field] = informable[field] + [swaps[value]] * (chance.random() < 0.5)
+            if chance.random() < 0.5:
+                informable[field] = [*informable[field], swaps[value]]
 
     def swapped(turn: Exchange) -> Exchange:
         text = database.value_pattern.sub(

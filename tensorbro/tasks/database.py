@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 from tensorbro.english.words import GRAMMAR, is_word, meant
 from tensorbro.files import RESOURCES, read_toml
@@ -38,9 +37,6 @@ class Database:
     rows: list[dict[str, str]]  # by label
     informable: dict[str, list[str]]  # what users search by, and the values that they may ask for
     requestable: list[str]  # what else they may want to know of a row
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     def search(self, wanted: Mapping[str, str]) -> list[Row]:
         return [r for r in self.rows if all(normal(r.get(f, "")) == v for f, v in wanted.items())]
@@ -88,7 +84,7 @@ class Database:
         for start, end, field in reversed(list(self.details_in(text))):
             text = f"{text[:start]}{field}slot{text[end:]}"
         return self.value_pattern.sub(
-            lambda m: f"{self.values[m[1]]}slot{'ly' * (m[2] == 'ly')}", text
+            lambda m: f"{self.values[m[1]]}slot{'ly' if m[2] == 'ly' else ''}", text
         )
 
     def respelled(self, text: str) -> str:

@@ -81,7 +81,7 @@ class Domain:
         self._announce = table.get("announce", "")
         intents = table.get("intents")
         if not intents or not isinstance(intents, dict):
-            raise UserError(f"{path} declares no intent. docs/tasks.md has an example.")
+            raise UserError(f"{path} declares no intent. {SHIPPED / 'bus.toml'} is an example.")
         self.intents = [self._intent(name, entries) for name, entries in intents.items()]
         named = [self._announce, *(intent.action for intent in self.intents)]
         named += [s.values for i in self.intents for s in i.slots if isinstance(s.values, str)]

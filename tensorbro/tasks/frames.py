@@ -9,7 +9,7 @@ from typing import Any
 from tensorbro.english.clauses import clauses, whole
 from tensorbro.english.facts import listed
 from tensorbro.errors import UserError
-from tensorbro.responders import Reply, Responder
+from tensorbro.responders import Allows, Reply, Responder
 from tensorbro.tasks import slots, times
 from tensorbro.tasks.domain import Context, Domain, Intent, Slot
 
@@ -99,7 +99,7 @@ class Frames:
 
     domains: Sequence[Domain]
     context: Callable[[], Context]
-    allows: Callable[[str], bool]
+    allows: Allows
     _frame: _Frame | None = None
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
@@ -215,8 +215,11 @@ def _without(values: dict[str, Any], some: Sequence[Slot]) -> dict[str, Any]:
 
 
 @dataclass
-class TaskBot:
-    """The frames, and for every other line a network that searches a database, if there is one."""
+class Offering:
+    """The frames, and for every other line a network that searches a database, if there is one.
+
+    Where neither answers, it says what it can do.
+    """
 
     frames: Frames
     rest: Responder | None

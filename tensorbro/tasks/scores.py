@@ -3,19 +3,23 @@
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tensorbro.errors import UserError
-from tensorbro.evaluation.replies import THREADS
+from tensorbro.evaluation import Evaluation, Meaning
 from tensorbro.responders.generator import Generator
+from tensorbro.speed import THREADS
 from tensorbro.tasks.corpus import Exchange, Task
 from tensorbro.tasks.database import SLOT
-from tensorbro.tasks.sequicity import Seeker
+from tensorbro.tasks.seeker import Seeker
 
 MEANINGS = {
-    "match": "dialogues that end on the right search",
-    "success_f1": "F1 of the slots that responses give",
-    "bleu": "overlap with the true responses, 0 to 1",
+    "match": Meaning("dialogues that end on the right search", "higher"),
+    "success_f1": Meaning("F1 of the slots that responses give", "higher"),
+    "bleu": Meaning("overlap with the true responses, 0 to 1", "higher"),
 }
 _TOKEN = re.compile(r"\w+(?=n't)|n't|'(?:s|re|m|d|ll|ve)\b|\w+(?:-\w+)*|\S")
 
@@ -30,7 +34,10 @@ class Side(NamedTuple):
 Turns = Sequence[tuple[Side, Side]]  # the bot's, and the true one
 
 
-def score(dialogues: Sequence[Turns], informable: Mapping[str, Sequence[str]]) -> dict[str, float]:
+def score(
+    dialogues: Sequence[Turns], informable: Mapping[str, Sequence[str]]
+) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+    """The figures, and each dialogue's part in those that are ratios."""
     from sacrebleu import corpus_bleu
 
     values = {value: field for field, some in informable.items() for value in some}
@@ -48,25 +55,20 @@ def score(dialogues: Sequence[Turns], informable: Mapping[str, Sequence[str]]) -
     def slots(sides: Sequence[Side]) -> set[str]:
         return {w for s in sides for w in s.response.split() if w.endswith("_SLOT")} - {"name_SLOT"}
 
-    matched, hits, given, expected, texts = [], 0, 0, 0, []
+    matches, overlaps, texts = [], [], []
     for dialogue in dialogues:
         own, true = ([delexicalised(turn[side]) for turn in dialogue] for side in (0, 1))
-        if wanted(true):
-            matched.append(
-                wanted(true) == (wanted(own) or set(own[-1].belief.split()) & values.keys())
-            )
-        hits += len(slots(own) & slots(true))
-        given, expected = given + len(slots(own)), expected + len(slots(true))
+        believed = wanted(own) or set(own[-1].belief.split()) & values.keys()
+        matches.append((wanted(true) == believed, 1) if wanted(true) else (0, 0))
+        overlaps.append((2 * len(slots(own) & slots(true)), len(slots(own)) + len(slots(true))))
         texts += [
             [f"<s> {side.response} </s>" for side in turn] for turn in zip(own, true, strict=True)
         ]
     said, truths = zip(*texts, strict=True)
     bleu = corpus_bleu(said, [truths], tokenize="none", smooth_method="none", force=True)
-    return {
-        "match": sum(matched) / max(1, len(matched)),
-        "success_f1": 2 * hits / max(1, given + expected),
-        "bleu": bleu.score / 100,
-    }
+    ratios = {"match": np.array(matches), "success_f1": np.array(overlaps)}
+    figures = {name: float(r[:, 0].sum() / max(1, r[:, 1].sum())) for name, r in ratios.items()}
+    return figures | {"bleu": bleu.score / 100}, ratios
 
 
 def side(belief: Mapping[str, str], response: str) -> Side:
@@ -75,7 +77,7 @@ def side(belief: Mapping[str, str], response: str) -> Side:
     return Side(" ".join(belief.values()), " ".join(tokens))
 
 
-def evaluate(generator: Generator, task: Task, split: str) -> dict[str, Any]:
+def evaluate(generator: Generator, task: Task, split: str) -> Evaluation:
     """With the true previous response as input, as the protocol has it, and with the bot's own."""
     database, dialogues = task.database, task.split(split)
     if not dialogues:
@@ -96,20 +98,20 @@ def evaluate(generator: Generator, task: Task, split: str) -> dict[str, Any]:
         return turns
 
     with ThreadPoolExecutor(THREADS) as threads:
-        true, own = (
-            score(
-                list(threads.map(run, dialogues, [hears_itself] * len(dialogues))),
-                database.informable,
-            )
-            for hears_itself in (False, True)
-        )
-    return (
-        true | {f"own_{name}": value for name, value in own.items()} | {"dialogues": len(dialogues)}
+        after_true = list(threads.map(run, dialogues, repeat(False)))
+        after_own = list(threads.map(run, dialogues, repeat(True)))
+    (true, ratios), (own, _) = (
+        score(talks, database.informable) for talks in (after_true, after_own)
     )
+    figures = true | {f"own_{n}": value for n, value in own.items()} | {"dialogues": len(dialogues)}
+    openings = [
+        (d[0].said, turns[0][0].response) for d, turns in zip(dialogues, after_true, strict=True)
+    ]
+    return Evaluation(figures, MEANINGS, ratios, openings, table(figures))
 
 
 def table(figures: dict[str, Any]) -> str:
     lines = [f"{'After the':12}{'true':>7}{'own':>7}   previous response"]
     for name, meaning in MEANINGS.items():
-        lines.append(f"{name:12}{figures[name]:7.3f}{figures[f'own_{name}']:7.3f}   {meaning}")
+        lines.append(f"{name:12}{figures[name]:7.3f}{figures[f'own_{name}']:7.3f}   {meaning.text}")
     return "\n".join([*lines, f"Of {figures['dialogues']} dialogues."])

@@ -9,7 +9,8 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from tensorbro.tasks.database import Database
-from tensorbro.text.cleaning import chunk_forms, clean
+from tensorbro.text.cleaning import clean
+from tensorbro.text.words import split_words
 
 BELIEF = "belief"
 MATCHES = ("no match", "one match", "many matches")
@@ -46,7 +47,7 @@ class Belief(NamedTuple):
 
 def words_of(text: str) -> list[str]:
     """As the tokenizer would give them, but with their digits."""
-    return [form.lower() for chunk in clean(text).split() for form in chunk_forms(chunk)]
+    return [form.lower() for form in split_words(clean(text))]
 
 
 def _turn(text: str) -> str:

@@ -54,7 +54,7 @@ def find(line: str, now: datetime, day: datetime | None = None) -> Found | None:
             text = re.sub(pattern, str(plain), text)
         moment = _parse(f"in {text}", now)
         if moment and (moment - now < timedelta(days=1) or not _CLOCK.search(line)):
-            return Found(moment, [delay.span()], True) if moment else None
+            return Found(moment, [delay.span()], True)
         day = moment
     date, period = delay or _DAY.search(line), _PERIOD.search(line)
     rest = line[: date.start()] + " " * len(date[0]) + line[date.end() :] if date else line
@@ -117,6 +117,6 @@ def _clock(text: str, part: str) -> list[time]:
 def spoken(moment: datetime, now: datetime) -> str:
     """`at 4:30 pm`, with the day if it is not today."""
     days = (moment.date() - now.date()).days
-    year = f" {moment.year}" * (moment.year != now.year)
+    year = f" {moment.year}" if moment.year != now.year else ""
     day = {0: "", 1: " tomorrow"}.get(days, f" on {moment:%A} {moment.day} {moment:%B}{year}")
     return f"at {moment.hour % 12 or 12}:{moment:%M} {'am' if moment.hour < 12 else 'pm'}{day}"

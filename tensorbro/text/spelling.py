@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
-from tensorbro.text.cleaning import DIGIT, chunk_forms, chunk_words, tokenize
+from tensorbro.text.words import DIGIT, plain, split_words
 
 MAX_COUNTED = 2_000_000  # different chunks; past that, the rarer half is forgotten
 MAX_SPELLED = 500_000
@@ -18,37 +19,31 @@ _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff]")
 
 
 class Census:
-    """Counts a corpus's chunks, the text between spaces, a block at a time."""
+    """Counts a corpus's words, and its chunks (the text between spaces), a block at a time."""
 
-    def __init__(self, utterances: Sequence[str] = ()) -> None:
+    def __init__(self, tokenize: Callable[[str], list[str]]) -> None:
+        self.tokenize = tokenize
+        self.words: Counter[str] = Counter()
         self.chunks: Counter[str] = Counter()
         self.opening: Counter[str] = Counter()  # those that open a sentence
         self.numbers: Counter[tuple[str, str]] = Counter()  # `at #` written as `9`
-        self.add(utterances)
 
     def add(self, utterances: Sequence[str]) -> None:
+        self.words.update(chain.from_iterable(map(self.tokenize, utterances)))
         text = "\n " + "\n ".join(utterances)
         self.chunks.update(text.split())
         self.opening.update(_OPENING_CHUNK.findall(text))
         for utterance in filter(_HAS_DIGIT.search, utterances):
             # A number is told apart by the word before it: `at 9`, but `room 5`.
-            words = tokenize(utterance)
-            forms = [form for chunk in utterance.split() for form in chunk_forms(chunk)]
+            words = [*map(plain, forms := split_words(utterance))]
             found = zip(["", *words], words, forms, strict=False)
             self.numbers.update((f"{a} {word}", form) for a, word, form in found if DIGIT in word)
-        tables: list[Counter[Any]] = [self.chunks, self.opening, self.numbers]
+        tables: list[Counter[Any]] = [self.words, self.chunks, self.opening, self.numbers]
         for counts in tables:
             if len(counts) > MAX_COUNTED:
                 commonest = dict(counts.most_common(MAX_COUNTED // 2))
                 counts.clear()
                 counts.update(commonest)
-
-    def words(self) -> Counter[str]:
-        words: Counter[str] = Counter()
-        for chunk, count in self.chunks.items():
-            for word in chunk_words(chunk):
-                words[word] += count
-        return words
 
 
 class Spelling:
@@ -63,7 +58,8 @@ class Spelling:
         for chunk, count in census.chunks.most_common(MAX_SPELLED):
             # A capital that opens a sentence says nothing about the word, so it barely counts.
             at_start = census.opening.get(chunk, 0)
-            for word, form in zip(chunk_words(chunk), chunk_forms(chunk), strict=True):
+            for form in split_words(chunk):
+                word = plain(form)
                 votes[word][form] += count - at_start
                 if at_start:
                     votes[word][form.lower() if form.istitle() else form] += at_start / 100
@@ -73,10 +69,9 @@ class Spelling:
                     at_start = 0
         for (words, form), count in census.numbers.most_common(MAX_SPELLED):
             votes[words][form] += count
-        return cls({word: max(forms, key=forms.__getitem__) for word, forms in votes.items()})
-
-    def knows(self, word: str) -> bool:
-        return word in self.forms
+        usual = {word: max(forms, key=forms.__getitem__) for word, forms in votes.items()}
+        # An edited tokenizer may give words of its own, which are written as they are.
+        return cls({word: word for word, _ in census.words.most_common(MAX_SPELLED)} | usual)
 
     def write(self, words: Sequence[str]) -> str:
         """Restores case and numbers, and joins punctuation to its word."""

@@ -2,57 +2,59 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from types import ModuleType
+from typing import Any
 
-from tensorbro.cli import arguments as cli
-from tensorbro.corpora import feedback, labels
+import numpy as np
+
+from tensorbro.console import counted, say
+from tensorbro.corpora import labels
+from tensorbro.corpora.dialogue import Source
+from tensorbro.dataset.preparing import Preparation
 from tensorbro.dataset.processed import Processed
+from tensorbro.dataset.sources import choose_sources
 from tensorbro.errors import UserError
-from tensorbro.settings import Settings
-from tensorbro.text.vocabulary import Vocabulary
+from tensorbro.settings import BUDGET, PLACES, Choices, Settings, differences
 from tensorbro.text.voices import nearest_voices, pick_voice
+from tensorbro.training.course import Trainable
+from tensorbro.training.project import Project
 from tensorbro.training.runs import DEFAULT, FORMAT, Record, Run
 from tensorbro.training.schedule import Progress, Schedule
 
-BUDGET = {"MINUTES", "EPOCHS"}
-PLACES = {"DATA_PATH", "PROCESSED_PATH", "CPT_PATH", "OUTPUT_FILE", "MEMORY_FILE"}
 FREE_WHEN_FINE_TUNING = {"OPTIMIZER", "AVERAGE"}  # no weight depends on them
 
 
 class Plan:
-    def __init__(
-        self, arguments: Namespace, settings: Settings, run: Run, config: ModuleType
-    ) -> None:
-        self.arguments, self.run, self.sources = arguments, run, list(arguments.data)
-        self.resumes = not arguments.fresh and run.read()
-        self.parent = self._parent(settings)  # set only where fine-tuning begins now
-        if self.parent:
-            self.resumes = False
-        # A fine-tuned run's settings and vocabulary are its parent's, and from then on its own.
-        self.ancestor = self.parent or (run if self.resumes and run.record.parent else None)
-        if self.ancestor:
-            inherited = self.ancestor.settings(settings).values
-            left_out = PLACES | BUDGET | {"SAFETY"} | ({"SPEAKER"} if self.parent else set())
-            given = cli.given_settings(arguments, config).keys()
-            settings = settings.but(
-                **{n: inherited[n] for n in inherited.keys() - left_out - given}
-            )
-        self.settings = settings
-        if self.parent:
-            shapes = ["TOKENS", *sorted(set(config.NETWORK_SETTINGS) - FREE_WHEN_FINE_TUNING)]
-            if changed := self.differences(shapes, self.parent):
-                raise UserError(f"The run in {self.parent.folder} has {changed}. A copy must too.")
-            self._add_replay(self.parent)
-        self._check(config.DATA_SETTINGS + config.NETWORK_SETTINGS)
+    """Its steps are taken in the order that they stand in."""
 
-    def _parent(self, settings: Settings) -> Run | None:
+    settings: Settings
+    processed: Processed
+    speaker: str  # the one voice to train, if any
+
+    def __init__(self, arguments: Namespace, run: Run, places: Settings, project: Project) -> None:
+        """Of `places`, only the folders are read."""
+        self.arguments, self.project, self.run = arguments, project, run
+        self.sources = choose_sources(arguments.data, places)
+        self.resumes = not arguments.fresh and self.run.read()
+        self.parent = self._parent(places)  # set only where fine-tuning begins now
+        self.resumes = self.resumes and not self.parent
+        # A fine-tuned run's settings and vocabulary are its parent's, and from then on its own.
+        self.ancestor = self.parent or (
+            self.run if self.resumes and self.run.record.parent else None
+        )
+        self.rehearses = bool(self.ancestor) and self.sources[0].is_lessons
+        # Lessons alone would make the network forget the rest, so its own corpora go with them.
+        self._replays = self.rehearses and len(self.sources) == 1
+        if self.parent and self._replays:
+            self.sources = choose_sources([*arguments.data, *self.parent.sources(places)], places)
+
+    def _parent(self, places: Settings) -> Run | None:
         run, name = self.run, self.arguments.parent
-        has_lessons = feedback.NAME in self.sources
+        has_lessons = bool(self.arguments.data) and self.sources[0].is_lessons
         if not name and not has_lessons:
             return None
-        parent = Run.named_or_at(settings, name or (run.name if self.resumes else None) or DEFAULT)
+        parent = Run.named_or_at(places, name or (run.name if self.resumes else None) or DEFAULT)
         if not parent.read():
             if not name and len(self.sources) > 1:
                 return None  # lessons are then one source among others
@@ -62,41 +64,39 @@ class Plan:
             if has_lessons or self.arguments.fresh:
                 return parent
             raise UserError("--from fine-tunes a copy. Give the copy a name with --run NAME.")
-        own = labels.located(run.record.parent or "", settings) if self.resumes else None
+        own = labels.located(run.record.parent or "", places) if self.resumes else None
         if self.resumes and own != str(parent.folder.resolve()):
             raise self._mismatch(f"was not fine-tuned from {name}")
         return None if self.resumes and not has_lessons else parent
 
-    def _add_replay(self, parent: Run) -> None:
-        """Lessons alone would make the network forget the rest, so its own corpora go with them."""
-        if self.sources == [feedback.NAME]:
-            self.sources += [
-                spec for spec in parent.sources(self.settings) if spec != feedback.NAME
-            ]
-            self.settings = self.settings.but(SPEAKER=parent.settings(self.settings).SPEAKER)
+    def settle(self, choices: Choices, preset: str | None) -> None:
+        """Resolves the settings, and refuses those that the run cannot take."""
+        left_out = PLACES | BUDGET | {"SAFETY"}
+        if self.parent and not self._replays:
+            left_out.add("SPEAKER")
+        stored = self.ancestor.record.settings if self.ancestor else {}
+        inherited = {name: value for name, value in stored.items() if name not in left_out}
+        self.settings = choices.resolve(preset, inherited)
+        choices.announce(preset)
+        shapes = ["TOKENS", *sorted(set(self.project.network_settings) - FREE_WHEN_FINE_TUNING)]
+        if self.parent and (changed := differences(stored, self.settings.values, shapes)):
+            raise UserError(f"The run in {self.parent.folder} has {changed}. A copy must too.")
+        self._check(self.settings.values, self.project.fixed)
 
-    @property
-    def base(self) -> Vocabulary | None:
-        return self.ancestor.vocabulary() if self.ancestor else None
-
-    def rehearses(self, processed: Processed) -> bool:
-        """Whether this is a short fine-tuning on lessons."""
-        return bool(self.ancestor) and processed.sources[0] == feedback.NAME
-
-    def choose_speaker(self, vocabulary: Vocabulary) -> None:
-        if name := self.arguments.persona or self.settings.SPEAKER:
-            if not (voice := pick_voice(name, vocabulary.voices)):
-                nearest = nearest_voices(name, vocabulary.voices)
-                cure = f"The nearest are: {nearest}." if nearest else "It names no main speakers."
-                raise UserError(f"The data has no voice {name!r}. {cure}")
-            self.settings = self.settings.but(SPEAKER=voice)
-        self._check(["SPEAKER"])
-
-    def check_data(self, fingerprint: str, sources: list[str]) -> None:
-        if self.resumes and self.run.record.data != fingerprint:
-            old, new = ", ".join(self.run.sources(self.settings)), ", ".join(sources)
-            difference = f"{old} before it changed" if old == new else f"{old}, not {new}"
-            raise self._mismatch(f"was trained on other data: {difference}")
+    def prepare(self, sources: Sequence[Source]) -> None:
+        base = self.ancestor.vocabulary() if self.ancestor else None
+        preparation = Preparation(sources, self.settings, self.project.steps, base)
+        self.processed = preparation.run(self._check_data)
+        name, voices = (
+            self.arguments.persona or self.settings.SPEAKER,
+            self.processed.vocabulary.voices,
+        )
+        self.speaker = pick_voice(name, voices) or ""
+        if name and not self.speaker:
+            nearest = nearest_voices(name, voices)
+            cure = f"The nearest are: {nearest}." if nearest else "It names no main speakers."
+            raise UserError(f"The data has no voice {name!r}. {cure}")
+        self._check({"SPEAKER": self.speaker}, ["SPEAKER"])
 
     def pick_up(self, default: Schedule) -> Progress:
         """Where the run stands, with its own schedule, unless the flags set another."""
@@ -108,59 +108,89 @@ class Plan:
         keeps_own = not any(asked) or (asked == (own.minutes, own.epochs) and not own.finished)
         return replace(self.run.record.progress, schedule=own if keeps_own else wanted)
 
-    def differences(self, names: Sequence[str], run: Run | None = None) -> str:
-        old, new = (run or self.run).settings(self.settings).values, self.settings.values
-        return "; ".join(f"{n}={old[n]!r}, not {new[n]!r}" for n in names if old[n] != new[n])
+    def start(self, model: Trainable, progress: Progress, **facts: Any) -> None:
+        """Gives the model the run's latest weights, or its parent's. `facts` are the system's."""
+        run, values = self.run, self.settings.values | {"SPEAKER": self.speaker}
+        if self.resumes:
+            run.restore("latest", model)
+            say(f"Resuming at step {progress.step:,}.")
+            if changed := differences(run.record.settings, values, sorted(values.keys() - BUDGET)):
+                say(f"Settings have changed: until now it had {changed}.")
+        else:
+            run.begin(self._new_record(progress, facts), self.processed.vocabulary)
+        if self.parent:
+            say(f"Fine-tuning a copy of {self.parent.folder}.")
+            if fresh := model.inherit(self.parent.arrays(), len(self.parent.vocabulary())):
+                say(f"These weights do not fit it, and start anew: {', '.join(fresh)}.")
+        record = run.record
+        record.settings, record.sources, record.progress = values, self.processed.labels, progress
+        record.private |= any(self.processed.manifest.private)
+        record.voices, record.flags, record.code = (
+            run.voices(),
+            self._flags(),
+            self.project.keep_code(),
+        )
 
-    def begin(self, processed: Processed, has_context: bool, progress: Progress) -> None:
-        """Starts the run's record. What its parent has read, it has read too."""
-        manifest, vocabulary, database = processed.manifest, processed.vocabulary, None
-        if manifest.task:
-            from tensorbro.tasks import corpus
-
-            database = corpus.load(processed.sources[0], self.settings).database.to_json()
+    def _new_record(self, progress: Progress, facts: dict[str, Any]) -> Record:
+        """What its parent has read, it has read too."""
+        manifest = self.processed.manifest
+        sources = self.processed.array("train.pairs.bin")[2::4]
+        sizes = zip(self.sources, np.bincount(sources, minlength=len(self.sources)), strict=True)
         record = Record(
             format=FORMAT,
             data=manifest.fingerprint,
-            context=has_context,
-            private=any(manifest.private),
+            private=False,
             parent=None,
-            read=manifest.described,
+            read=[
+                s.description if s.is_lessons else f"{s.description}, {counted(n, 'pair')}"
+                for s, n in sizes
+            ],
             lineage=[],
-            voices=vocabulary.voices,
-            task=database,
+            voices=self.processed.vocabulary.voices,
             settings={},
             sources=[],
             flags="",
             progress=progress,
             latest="",
+            **facts,
         )
         if parent := self.parent:
             hidden = set(parent.vocabulary().voices) - set(parent.voices())
             record.voices = [voice for voice in record.voices if voice not in hidden]
             record.context |= parent.record.context
-            record.private |= parent.record.private
+            record.private = parent.record.private
             record.parent = labels.portable(str(parent.folder.resolve()), self.settings)
-            record.lineage = [*parent.record.lineage, parent.record.read]
-        self.run.begin(record, vocabulary)
+            record.lineage, record.earlier = (
+                [*parent.record.lineage, parent.record.read],
+                parent.stages(),
+            )
+        record.is_lessons = self.rehearses
+        return record
 
-    def note(self, processed: Processed, progress: Progress) -> None:
-        """Records the settings, and the flags that resume this run."""
-        arguments, record = self.arguments, self.run.record
-        record.settings, record.sources = self.settings.values, processed.labels
-        record.progress = progress
-        record.private |= any(processed.manifest.private)
-        record.voices = self.run.voices()
-        flags = [] if feedback.NAME in record.sources else ["--data", *record.sources]
+    def _flags(self) -> str:
+        """Those that resume this run."""
+        arguments = self.arguments
+        flags = [] if self.sources[0].is_lessons else ["--data", *self.processed.labels]
         flags += ["--preset", arguments.preset] if arguments.preset else []
         flags += ["--persona", arguments.persona] if arguments.persona else []
-        flags += ["--distribute"] * arguments.distribute
-        flags += [part for change in arguments.set for part in ("--set", change)]
-        record.flags = shlex.join(flags)
+        flags += ["--distribute"] if arguments.distribute else []
+        return shlex.join([*flags, *(part for one in arguments.set for part in ("--set", one))])
 
-    def _check(self, names: Sequence[str]) -> None:
-        if self.resumes and (changed := self.differences(names)):
+    def _check(self, values: dict[str, Any], names: Iterable[str]) -> None:
+        if self.resumes and (changed := differences(self.run.record.settings, values, names)):
             raise self._mismatch(f"has {changed}")
+
+    def _check_data(self, fingerprint: str) -> None:
+        if not self.resumes or self.run.record.data == fingerprint:
+            return
+        if edit := self.project.steps.tokenizer(self.run.vocabulary(), self.settings).edit():
+            raise self._mismatch(f"was trained with a tokenizer that splits differently: {edit}")
+        old, new = (
+            ", ".join(self.run.sources(self.settings)),
+            ", ".join(s.spec for s in self.sources),
+        )
+        difference = f"{old} before it or data.py changed" if old == new else f"{old}, not {new}"
+        raise self._mismatch(f"was trained on other data: {difference}")
 
     def _mismatch(self, difference: str) -> UserError:
         return UserError(

@@ -10,10 +10,9 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -25,20 +24,28 @@ from tensorbro.errors import UserError
 from tensorbro.files import read_json, replacing, sync, write_json
 from tensorbro.settings import Settings
 from tensorbro.text.vocabulary import Vocabulary
+from tensorbro.training import weights
 from tensorbro.training.schedule import Progress
+from tensorbro.training.weights import CURE, Saved, Slot
 
 FORMAT = 1
 DEFAULT = "default"  # names the run in checkpoints/ itself
-CURE = "Copy it again, or train with --fresh."
 _WEIGHTS = re.compile(r"((?:best|latest)-(\d+))\.(?:index|data-00000-of-00001)(?:\.tempstate\d+)?")
 _OTHER_FILES = re.compile(r"run\.json|vocab\.json|history\.jsonl|events\.out\.tfevents\..*")
 _NEXT_VOCABULARY = ".vocab.next.json"
 
-Slot = Literal["best", "latest"]
-
 
 class _Versioned(msgspec.Struct):
     format: int
+
+
+class Stage(msgspec.Struct):
+    """One run's training, for the report."""
+
+    steps: int
+    seconds: float
+    is_lessons: bool
+    history: list[dict[str, Any]]
 
 
 class Record(_Versioned):
@@ -58,11 +65,18 @@ class Record(_Versioned):
     progress: Progress
     latest: str
     best: str | None = None
+    system: str = ""
+    code: str = ""  # a checksum of the data.py and model.py that trained it
+    earlier: list[Stage] = []
+    is_lessons: bool = False  # whether it is a short fine-tuning on lessons
     switching: bool = False  # vocab.json and history.jsonl may still be the last run's
 
+    def __post_init__(self) -> None:
+        self.system = self.system or ("sequicity" if self.task else "chat")  # 0.1.0 did not say
 
-class Validation(msgspec.Struct, omit_defaults=True):
-    """A line of history.jsonl."""
+
+class _Totals(msgspec.Struct):
+    """What every line of history.jsonl has, beside the system's own figures."""
 
     step: int
     seconds: float
@@ -70,9 +84,6 @@ class Validation(msgspec.Struct, omit_defaults=True):
     pairs: int
     tokens: int
     train_loss: float
-    valid_perplexity: float
-    valid_bits_per_char: float
-    sources: dict[str, dict[str, float]] | None = None
 
 
 class Run:
@@ -83,7 +94,7 @@ class Run:
             raise UserError(f"A run's name is letters, digits, - and _, which {name!r} is not.")
         self.name = name = None if name == DEFAULT else name
         self.workspace = settings.workspace
-        self.root = settings.folder("CPT_PATH")
+        self.root = settings.runs_folder
         self.folder = self.root / (name or "")
         self._unsaved: Vocabulary | None = None  # of a new run, until its first save
         self._replaced: list[Path] = []  # the files of the run that was here before it
@@ -92,13 +103,14 @@ class Run:
     def named_or_at(cls, settings: Settings, name: str) -> "Run":
         """A run of this workspace by its name, or the folder of any run or workspace."""
         path = Path(name).expanduser()
-        places = [settings.folder("CPT_PATH") / name, path / settings.CPT_PATH, path]
+        places = [settings.runs_folder / name, path / settings.CPT_PATH, path]
         places += [settings.workspace / name]
         folder = next((place for place in places if (place / "run.json").is_file()), None)
         if name == DEFAULT or not folder:
             return cls(settings, name)
         run = cls(settings)
         run.folder = folder
+        run.name = name if folder.parent == run.root else None
         return run
 
     def read(self) -> bool:
@@ -130,19 +142,11 @@ class Run:
     def vocabulary(self) -> Vocabulary:
         waiting = self.folder / _NEXT_VOCABULARY
         is_waiting = self.record.switching and waiting.exists()
-        return Vocabulary.read(waiting if is_waiting else self.folder / "vocab.json", CURE)
+        return read_json(waiting if is_waiting else self.folder / "vocab.json", Vocabulary, CURE)
 
-    def weights(self) -> dict[str, np.ndarray]:
-        """The best weights, as arrays."""
-        from tensorbro.graph.runtime import tf, v1
-
-        name = self.record.best or self.record.latest
-        try:
-            with self._plain_path(name) as path:
-                reader = v1.train.NewCheckpointReader(path)
-                return {key: reader.get_tensor(key) for key in reader.get_variable_to_shape_map()}
-        except (tf.errors.OpError, RuntimeError, IndexError, ValueError):
-            raise self._damaged(name) from None
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The best weights."""
+        return weights.arrays(self.folder / (self.record.best or self.record.latest))
 
     def others(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("[!.]*/run.json"))
@@ -155,15 +159,12 @@ class Run:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.record, self._unsaved, self._replaced = record, vocabulary, self._files()
 
-    def save(self, slot: Slot, session: Any, saver: Any) -> None:
+    def save(self, slot: Slot, model: Saved) -> None:
         """Stores the weights, and the record as it stands."""
-        from tensorbro.graph.runtime import tf
-
         numbers = [int(found[2]) for p in self._files() if (found := _WEIGHTS.fullmatch(p.name))]
         name = f"{slot}-{max(numbers, default=0) + 1}"
         try:
-            target = {saver.saver_def.filename_tensor_name: str(self.folder / name)}
-            session.run(saver.saver_def.save_tensor_name, target)
+            weights.save(model, slot, self.folder / name)
             for path in self._files(name):
                 sync(path)
             if self._unsaved:
@@ -171,10 +172,10 @@ class Run:
             if self.record.switching:
                 self._finish_switch()
             self.commit(**{slot: name})
-        except (tf.errors.OpError, OSError) as error:
-            cause = getattr(error, "strerror", None) or _last_clause(error)
+        except OSError as error:
             raise UserError(
-                f"Could not save to {self.folder}: {cause}. The last checkpoint is untouched.\n"
+                f"Could not save to {self.folder}: {error.strerror}. "
+                "The last checkpoint is untouched.\n"
                 "Free some space, and run the same command again."
             ) from None
         finally:
@@ -188,12 +189,12 @@ class Run:
         write_json(self.folder / "run.json", record)
         self.record = record
 
-    def _switch(self, vocabulary: Vocabulary, weights: str) -> None:
+    def _switch(self, vocabulary: Vocabulary, name: str) -> None:
         with replacing(self.folder / _NEXT_VOCABULARY) as scratch:
-            scratch.write_bytes(vocabulary.to_json())
+            scratch.write_bytes(msgspec.json.encode(vocabulary))
         if any(not path.name.startswith("events.") for path in self._replaced):
             say(f"The old run is now --run {self._copy_aside()}.")
-        self.commit(latest=weights, switching=True)
+        self.commit(latest=name, switching=True)
         self._unsaved = None
 
     def _finish_switch(self) -> None:
@@ -221,58 +222,45 @@ class Run:
             copy.rename(aside)
         return aside.name
 
-    def restore(self, slot: Slot, session: Any, saver: Any) -> None:
+    def restore(self, slot: Slot, model: Saved) -> None:
         """Loads the weights. Before the first validation, the latest stand in for the best."""
-        from tensorbro.graph.runtime import tf
-
         while True:
             before = self.record
-            name = getattr(before, slot) or before.latest
             try:
-                with self._plain_path(name) as path:
-                    source = {saver.saver_def.filename_tensor_name: path}
-                    session.run(saver.saver_def.restore_op_name, source)
-                return
-            except tf.errors.OpError:  # a live trainer may just have replaced these weights
+                path = self.folder / (getattr(before, slot) or before.latest)
+                misfit = weights.restore(model, slot, path)
+                break
+            except UserError:  # a live trainer may just have replaced these weights
                 if not self.read() or self.record == before or self.record.data != before.data:
-                    raise self._damaged(name) from None
+                    raise
+        if misfit:
+            raise UserError(
+                f"The run in {self.folder} does not fit the network in model.py: {misfit}.\n"
+                f"Undo the edit, or train with --from {self.name or DEFAULT} --run NAME, which "
+                "keeps the weights that fit."
+            )
 
-    @contextmanager
-    def _plain_path(self, name: str) -> Iterator[str]:
-        """TensorFlow reads a path as a wildcard pattern, so weights in `my [bot]/` are copied."""
-        if not set(str(self.folder)) & set("*?["):
-            yield str(self.folder / name)
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            for path in self._files(name):
-                shutil.copy(path, folder)
-            yield f"{folder}/{name}"
-
-    def history(self) -> list[Validation]:
+    def history(self) -> list[dict[str, Any]]:
         """Without any line that is damaged."""
         path, found = self.folder / "history.jsonl", []
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                found.append(msgspec.json.decode(line, type=Validation))
+                msgspec.json.decode(line, type=_Totals)
+                found.append(msgspec.json.decode(line))
         return found
 
-    def log(self, line: Validation) -> None:
+    def stages(self) -> list[Stage]:
+        """Its own training, after that of the runs that it was fine-tuned from."""
+        record, progress = self.record, self.record.progress
+        history = [{k: v for k, v in line.items() if k != "sources"} for line in self.history()]
+        return [*record.earlier, Stage(progress.step, progress.seconds, record.is_lessons, history)]
+
+    def log(self, line: dict[str, Any]) -> None:
         lines = map(msgspec.json.encode, [*self.history(), line])
         with replacing(self.folder / "history.jsonl") as scratch:
             scratch.write_bytes(b"\n".join([*lines, b""]))
 
-    def _files(self, weights: str | None = None) -> list[Path]:
+    def _files(self, name: str | None = None) -> list[Path]:
         """This run's own files: not other runs below it, nor anything that the user put there."""
-        paths = [
-            path for path in self.folder.glob(f"{weights}.*" if weights else "*") if path.is_file()
-        ]
+        paths = [path for path in self.folder.glob(f"{name}.*" if name else "*") if path.is_file()]
         return [p for p in paths if _WEIGHTS.fullmatch(p.name) or _OTHER_FILES.fullmatch(p.name)]
-
-    def _damaged(self, weights: str) -> UserError:
-        return UserError(f"{self.folder / weights} is missing or damaged. {CURE}")
-
-
-def _last_clause(error: Exception) -> str:
-    """The system's own words, from the end of TensorFlow's long message."""
-    lines = [line for line in getattr(error, "message", str(error)).splitlines() if "; " in line]
-    return lines[-1].rpartition("; ")[2] if lines else type(error).__name__

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from tensorbro.console import counted
 from tensorbro.settings import Settings
 
 WARM_UP_STEPS = 50
@@ -20,7 +21,7 @@ class Schedule:
     seconds: float = 0.0
     passes: float = 0.0
     validations: int = 0
-    lowest: float | None = None  # bits per character
+    lowest: float | None = None  # score
     stale: int = 0  # validations since the lowest
     finished: bool = False
 
@@ -45,16 +46,16 @@ class Schedule:
         warm = max((self.steps + 1) / WARM_UP_STEPS, self.done * 10)
         return min(1.0, warm, (1 - self.done) / FALLING_SHARE)
 
-    def note(self, bits: float) -> None:
+    def note(self, score: float) -> None:
         """Takes in a validation's result."""
         self.validations += 1
         self.stale += 1
-        if self.lowest is None or bits < self.lowest:
-            self.lowest, self.stale = bits, 0
+        if self.lowest is None or score < self.lowest:
+            self.lowest, self.stale = score, 0
 
     def __str__(self) -> str:
         limits = [(self.epochs, "epoch"), (self.minutes, "minute")]
-        return " or ".join(f"{n:g} {unit}{'s' * (n != 1)}" for n, unit in limits if n)
+        return " or ".join(counted(n, unit) for n, unit in limits if n)
 
 
 @dataclass
@@ -70,4 +71,4 @@ class Progress:
     tokens: int = 0
     epoch: int = 0
     batch: int = 0  # within the epoch
-    best: float | None = None  # the best weights' bits per character
+    best: float | None = None  # the best weights' score

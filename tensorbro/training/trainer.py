@@ -5,66 +5,32 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from tensorbro.console import STDERR, say
-from tensorbro.corpora.dialogue import Pair
-from tensorbro.dataset.rows import Batch
-from tensorbro.decoding.scoring import Model, likelihood
 from tensorbro.errors import UserError
-from tensorbro.evaluation.replies import by_source
-from tensorbro.responders.conversation import Conversation
-from tensorbro.responders.generator import Generator
+from tensorbro.settings import Settings
+from tensorbro.training.course import Course, Validation
 from tensorbro.training.events import Events
-from tensorbro.training.runs import Run, Validation
-from tensorbro.training.schedule import Progress
+from tensorbro.training.runs import Run
 
 VALIDATE_SECONDS = 60  # the most training that a kill -9 can cost
 VALIDATE_SHARE = 0.25  # of the budget, so that a short run has several validations too
 MIN_VALIDATE_STEPS = 50  # keeps a tiny corpus from validating at every one of its epochs
 EVENT_STEPS = 20
-SAMPLE_PROMPTS = ("Hi!", "How are you?", "What do you want to do tonight?")
 BAR = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
 
 
-class Trainable(Model, Protocol):
-    rates: np.ndarray
-    session: Any
-    weights_saver: Any
-    state_saver: Any
-
-    def train(self, batch: Batch, step: int, schedule: float) -> tuple[float, float]: ...
-
-    def is_finite(self) -> bool: ...
-
-    def averaged(self) -> AbstractContextManager[None]: ...
-
-
-class Batches(Protocol):
-    def __len__(self) -> int: ...
-
-    def epoch(self, random: np.random.Generator, skip: int) -> Iterator[Batch]: ...
-
-
 class Trainer:
-    def __init__(
-        self,
-        model: Trainable,
-        run: Run,
-        batches: Batches,
-        valid: Sequence[Pair],
-        bot: Generator,
-        progress: Progress,
-    ) -> None:
-        self.model, self.run, self.settings = model, run, model.settings
-        self.batches, self.valid, self.bot = batches, valid, bot
-        self.progress, self.schedule = progress, progress.schedule
+    def __init__(self, course: Course, run: Run, settings: Settings) -> None:
+        self.course, self.run, self.settings = course, run, settings
+        self.progress, self.schedule = run.record.progress, run.record.progress.schedule
         self.events = Events(run.folder)
         self._validated = replace(self.schedule)  # as it stood at the last validation
         self._loss: float | None = None
@@ -88,43 +54,38 @@ class Trainer:
                         return caught[0]
         return 0
 
-    def _endless_batches(self) -> Iterator[Batch]:
+    def _endless_batches(self) -> Iterator[Any]:
         """The order follows from the seed and the epoch, so a resumed run picks up mid-epoch."""
         progress = self.progress
         while True:
             random = np.random.default_rng([progress.seed, progress.epoch])
-            for batch in self.batches.epoch(random, skip=progress.batch):
+            for batch in self.course.epoch(random, skip=progress.batch):
                 progress.batch += 1
                 yield batch
             progress.epoch, progress.batch = progress.epoch + 1, 0
 
-    def _step(self, batches: Iterator[Batch]) -> None:
+    def _step(self, batches: Iterator[Any]) -> None:
         progress, schedule = self.progress, self.schedule
         began = time.perf_counter()
         batch = next(batches)
         progress.batch_seconds += time.perf_counter() - began
-        rate = schedule.rate(self.settings)
-        loss, norm = self.model.train(batch, progress.step + 1, rate)
-        if not math.isfinite(loss + norm):
+        loss, pairs, tokens, curves = self.course.learn(
+            batch, progress.step + 1, schedule.rate(self.settings)
+        )
+        if not math.isfinite(loss + sum(curves.values())):
             raise self._diverged()
-        tokens = int(np.count_nonzero(batch.replies)) - len(batch.replies)
-        loss /= tokens
         self._loss = loss if self._loss is None else 0.98 * self._loss + 0.02 * loss
         progress.step += 1
-        progress.pairs += len(batch.replies)
+        progress.pairs += pairs
         progress.tokens += tokens
-        self.events.add({
-            f"loss/bucket_{batch.bucket}": loss,
-            f"learning_rate/bucket_{batch.bucket}": rate * self.model.rates[batch.bucket],
-            "gradient_norm": norm,
-        })  # fmt: skip
+        self.events.add(curves)
         if progress.step % EVENT_STEPS == 0:
             self.events.write(progress.step)
         seconds = time.perf_counter() - began
         progress.seconds += seconds
         schedule.seconds += seconds
         schedule.steps += 1
-        schedule.passes += len(batch.replies) / len(self.batches)
+        schedule.passes += pairs / len(self.course)
 
     def _status(self) -> str:
         progress = self.progress
@@ -134,7 +95,7 @@ class Trainer:
     def _validation_is_due(self) -> bool:
         """At the end, and at intervals, unless the end is about to come anyway."""
         now, then = self.schedule, self._validated
-        each_epoch = self.settings.PATIENCE > 0  # only early stopping needs to look that often
+        each_epoch = self.course.patience > 0  # only early stopping needs to look that often
         enough = (
             each_epoch and now.passes - then.passes >= 1
         ) or now.done - then.done >= VALIDATE_SHARE
@@ -144,45 +105,38 @@ class Trainer:
 
     def _checkpoint(self) -> None:
         """Saves first, in case the process is about to be killed, and then validates."""
-        model, progress, schedule = self.model, self.progress, self.schedule
-        if not model.is_finite():
+        course, progress, schedule = self.course, self.progress, self.schedule
+        if not course.model.is_finite():
             raise self._diverged()
-        self.run.save("latest", model.session, model.state_saver)
-        with model.averaged():
-            figures = likelihood(model, self.bot.vocabulary, self.valid, self.run.record.sources)
-            bits = figures["bits_per_char"]
-            if not math.isfinite(bits):
+        self.run.save("latest", course.model)
+        with course.model.averaged():
+            found = course.validate(progress.seed)
+            if not math.isfinite(found.score):
                 raise self._diverged()
-            schedule.note(bits)
-            schedule.finished = schedule.done >= 1 or 0 < self.settings.PATIENCE <= schedule.stale
-            is_best = progress.best is None or bits < progress.best
-            if is_best or self.settings.KEEP == "last":
-                progress.best = bits
-                self.run.save("best", model.session, model.weights_saver)
+            schedule.note(found.score)
+            schedule.finished = schedule.done >= 1 or 0 < course.patience <= schedule.stale
+            is_best = progress.best is None or found.score < progress.best
+            if is_best or course.keeps_last:
+                progress.best = found.score
+                self.run.save("best", course.model)
             else:
                 self.run.commit()
-            self._report(figures, is_best and self.settings.KEEP == "best")
+        self._report(found, is_best and not course.keeps_last)
         self._validated = replace(schedule)
 
-    def _report(self, found: dict[str, Any], is_best: bool) -> None:
-        progress, perplexity, bits = self.progress, found["perplexity"], found["bits_per_char"]
-        figures = {"valid_perplexity": perplexity, "valid_bits_per_char": bits}
+    def _report(self, found: Validation, is_best: bool) -> None:
+        progress, (summary, *details) = self.progress, found.lines
         totals = ("step", "seconds", "batch_seconds", "pairs", "tokens")
-        line = {name: getattr(progress, name) for name in totals} | figures
-        self.run.log(Validation(**line, train_loss=self._loss or 0.0, sources=found.get("sources")))
-        self.events.add(figures)
+        line = {name: getattr(progress, name) for name in totals} | {"train_loss": self._loss}
+        self.run.log(line | found.figures)
+        self.events.add({name: v for name, v in found.figures.items() if isinstance(v, float)})
         self.events.write(progress.step)
-        lines = [
-            f"Step {progress.step:,}, epoch {progress.pairs / len(self.batches):.1f}, "
-            f"{tqdm.format_interval(progress.seconds)}: validation perplexity {perplexity:.1f}, "
-            f"{bits:.3f} bits per character{' (best so far)' * is_best}",
-            *by_source(found),
-        ]
-        bot = replace(self.bot, seed=progress.seed)
-        lines += [
-            f"    {prompt}  ->  {Conversation(bot).say(prompt).text}" for prompt in SAMPLE_PROMPTS
-        ]
-        say(*lines)
+        epoch, clock = progress.pairs / len(self.course), tqdm.format_interval(progress.seconds)
+        when = f"epoch {epoch:.1f}, {clock}"
+        say(
+            f"Step {progress.step:,}, {when}: {summary}{' (best so far)' if is_best else ''}",
+            *details,
+        )
 
     def _diverged(self) -> UserError:
         kept = (
@@ -192,7 +146,7 @@ class Trainer:
         )
         return UserError(
             f"The loss became NaN at step {self.progress.step + 1:,}. {kept}.\n"
-            f"Train again at a lower rate, such as --set LR={self.model.rates.min() / 10:g}."
+            f"Train again at a lower rate, such as --set LR={np.min(self.settings.LR) / 10:g}."
         )
 
 

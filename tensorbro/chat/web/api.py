@@ -68,8 +68,8 @@ def _state(visitor: Visitor) -> dict[str, Any]:
     return {
         "name": visitor.session.name,
         "persona": visitor.persona,
-        "personas": bot.personas.names() if bot.kind in ("hybrid", "seq2seq") else [],
-        "teachable": bot.kind == "hybrid",
+        "personas": bot.personas.names() if bot.has_personas else [],
+        "teachable": bot.remembers,
         "max_message": MAX_MESSAGE,
         "exchanges": [_exchange(n, *exchange) for n, exchange in enumerate(visitor.exchanges)],
     }

@@ -23,7 +23,7 @@ _NOWHERE = "192.0.2.1"  # reserved for documentation
 
 
 def serve(bot: Bot, persona: Persona | None, arguments: Namespace) -> int:
-    if not arguments.share_private and bot.is_private:
+    if not arguments.share_private and bot.is_private():
         raise UserError(
             "This bot has read private chats, and can repeat them to anyone who talks to it.\n"
             "If everyone in those chats would agree to that, add --share-private."

@@ -15,9 +15,9 @@ from tensorbro.chat.session import Session
 from tensorbro.chat.transcript import Transcript
 from tensorbro.console import say
 from tensorbro.errors import UserError
-from tensorbro.evaluation.replies import THREADS
 from tensorbro.responders import Reply
 from tensorbro.responders.persona import Persona
+from tensorbro.speed import THREADS
 
 MAX_MESSAGE = 500  # characters
 MAX_REQUESTS, PER_SECONDS = 20, 10  # for each visitor

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tensorbro.console import counted
 from tensorbro.corpora import tables
 from tensorbro.corpora.entries import entries_in
 from tensorbro.tasks import slots
@@ -68,7 +69,7 @@ def next_bus(context: Context, origin: str, destination: str, when: datetime | N
         return "none"
     leaves, minutes, route = min(ahead)
     wait = math.ceil((leaves - context.now).total_seconds() / 60)
-    soon = f", in {wait} minute{'s' * (wait != 1)}" if 0 < wait < 60 else ""
+    soon = f", in {counted(wait, 'minute')}" if 0 < wait < 60 else ""
     return {
         "route": route,
         "leaves": leaves,

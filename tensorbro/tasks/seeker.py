@@ -3,20 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tensorbro.decoding.search import Search
 from tensorbro.english.facts import listed, sentence
-from tensorbro.errors import UserError
 from tensorbro.responders import Reply
 from tensorbro.responders.generator import Generator
-from tensorbro.settings import Settings
-from tensorbro.tasks import corpus, spans
+from tensorbro.tasks import spans
 from tensorbro.tasks.database import SLOT, Database, Row
 from tensorbro.tasks.spans import BELIEF, Belief
-from tensorbro.training.runs import Run
 
 DRAWS, TEMPERATURE = 48, 0.8
 _DENIES = re.compile(
@@ -31,16 +28,6 @@ _ANOTHER = re.compile(
 _CLOSING = re.compile(r"(?i)\b(thanks?|bye|goodbye|that'?s (all|it)|that (is|will be) all)\b")
 
 
-def live_database(run: Run, settings: Settings, sources: Sequence[str]) -> Database:
-    """The database as it is now. Where its folder is gone, the run has a copy from training."""
-    try:
-        return corpus.load([*sources, *run.sources(settings)][0], settings).database
-    except UserError as error:
-        if sources or "does not exist" not in str(error):
-            raise
-        return Database(**run.record.task or {})
-
-
 @dataclass
 class Seeker:
     database: Database
@@ -53,13 +40,13 @@ class Seeker:
         said = turns[-1][-1000:]
         self.advance(said)
         values = self._values()
-        words = self.generator.vocabulary.spelling.write(spans.words_of(self.response))
+        words = self.generator.tokenizer.write(spans.words_of(self.response))
         text = re.sub(
             SLOT.pattern, lambda m: _shown(m[1].lower(), values) + (m[2] or ""), words, flags=re.I
         )
         text = re.sub(
             r"\b([Aa])n? (?=(\w))",
-            lambda m: m[1] + "n" * (m[2].lower() in "aeio" and m[2] != "E") + " ",
+            lambda m: m[1] + ("n " if m[2] in "aeioAIO" else " "),
             text,
         )
         text = re.sub(r"(?i)\b(the) the\b", r"\1", text)
@@ -80,18 +67,20 @@ class Seeker:
         prompt = spans.response_prompt(self.belief, self.response, said, self.database)
         search = self._search(prompt, spans.matches_voice(len(rows)))
         drawn = search.sample(DRAWS, np.random.default_rng(0), TEMPERATURE, 20, 0.95)
-        found = [self.generator.vocabulary.words(h.ids) for h in drawn if h.finished]
+        found = [self.generator.tokenizer.words(h.ids) for h in drawn if h.finished]
         is_closing = bool(_CLOSING.search(said)) and self.belief[:2] == (before.wanted, ())
         fit = [words for words in found if self._is_true(words, len(rows), is_closing)]
         self.response = " ".join(_most_typical(fit)) if fit else self._plain_response()
 
     def _believe(self, said: str) -> Belief:
         prompt = spans.belief_prompt(self.belief, self.response, said, self.database)
-        unknown = {w for w in spans.words_of(prompt) if not self.generator.vocabulary.knows(w)}
+        unknown = {
+            w for w in spans.words_of(prompt) if self.generator.tokenizer.unknown_characters(w)
+        }
         swaps = spans.stand_ins(prompt, unknown)
         [best] = self._search(spans.replaced(prompt, swaps), BELIEF).greedy()
         back = {stand_in: word for word, stand_in in swaps.items()}
-        words = [back.get(word, word) for word in self.generator.vocabulary.words(best.ids)]
+        words = [back.get(word, word) for word in self.generator.tokenizer.words(best.ids)]
         belief = Belief.parse(
             [word for word in words if word not in spans.STAND_INS], self.database
         )
@@ -109,10 +98,8 @@ class Seeker:
         return belief
 
     def _search(self, prompt: str, speaker: str) -> Search:
-        generator = replace(self.generator, speaker=speaker)
-        longest_prompt, longest = generator.settings.BUCKETS[-1]
-        ids = generator.vocabulary.encode(prompt)[:longest_prompt]
-        return Search(*generator.model.start(ids, generator.voice, 1.0), longest)
+        model, tokenizer = self.generator.model, self.generator.tokenizer
+        return Search(model, tokenizer, tokenizer.prompt([prompt]), tokenizer.voice(speaker))
 
     def _values(self) -> dict[str, str]:
         return {f: v for f, v in (self.row or self.belief.constraints).items() if v}

@@ -1,0 +1,67 @@
+"""Ways to wait less: a memo, loading in the background, and a rest for the garbage collector."""
+
+import gc
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+MEMO_SIZE = 1 << 19  # chunks
+THREADS = min(os.cpu_count() or 1, 4)  # conversations that are replied to at once
+
+T = TypeVar("T")
+
+
+class _Memo(dict[str, T]):
+    def __init__(self, function: Callable[[str], T]) -> None:
+        self._function = function
+
+    def __missing__(self, chunk: str) -> T:
+        if len(self) >= MEMO_SIZE:
+            self.clear()
+        self[chunk] = value = self._function(chunk)
+        return value
+
+
+def by_chunk(function: Callable[[str], T]) -> Callable[[str], T]:
+    """Remembers a function of the text between two spaces, which corpora repeat endlessly.
+
+    A dictionary's own lookup takes half the time of `lru_cache`.
+    """
+    return _Memo(function).__getitem__
+
+
+class Loading(Generic[T]):
+    """Something that is made in the background, while the user types. Calling it waits."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._made: Future[T] = Future()
+        self._thread = threading.Thread(target=self._load, args=[make], daemon=True)
+        self._unstarted = threading.Lock()
+
+    def start(self) -> None:
+        if self._unstarted.acquire(blocking=False):
+            self._thread.start()
+
+    def _load(self, make: Callable[[], T]) -> None:
+        try:
+            self._made.set_result(make())
+        except Exception as error:
+            self._made.set_exception(error)
+
+    def __call__(self) -> T:
+        self.start()
+        return self._made.result()
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """For work that makes millions of lasting objects, which the collector would scan in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
