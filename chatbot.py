@@ -91,13 +91,10 @@ def train(given: Namespace, choices: Choices) -> int:
         say(f"Stopped and saved. Resume with: {PROJECT.command('train', run)} {run.record.flags}")
         return 128 + signal
     system.finish(plan, course)
-    why = (
-        "Finished"
-        if progress.schedule.done >= 1
-        else "Stopped early, as validation no longer improved"
-    )
+    why = "Stopped early, as it no longer improved" if progress.schedule.done < 1 else "Finished"
     say(
-        f"{why}: {progress.best:.3f} {course.unit}. Talk to it with: {PROJECT.command('chat', run)}"
+        f"{why}: {progress.best:.3f} {course.unit}.",
+        f"Talk to it with: {PROJECT.command('chat', run)}",
     )
     return 0
 
@@ -130,8 +127,7 @@ def load(
     settings = Choices(config, None, changes, Path(workspace).expanduser()).resolve()
     sources = [data] if isinstance(data, str | Path) else data
     made = BOTS[bot].open(Wish(PROJECT, settings, run, [*map(str, sources)], seed))
-    if made.network:
-        made.network.generator()  # so that a damaged checkpoint is refused here
+    made.finish_loading()  # so that a damaged checkpoint is refused here
     log = Transcript.of(settings) if transcript else None
     return Session(made, user or modes.login(), made.persona(persona), log)
 

@@ -7,6 +7,7 @@ as after an edit of this file. tensorbro/dataset/ calls these steps, and splits 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,7 @@ from tensorbro.dataset.rows import Batch, Rows
 from tensorbro.settings import Settings
 from tensorbro.text.cleaning import MAX_UTTERANCE, clean
 from tensorbro.text.vocabulary import Vocabulary
-from tensorbro.text.words import split_words
+from tensorbro.text.words import spaced_out
 
 if TYPE_CHECKING or not __package__:
     import config
@@ -53,15 +54,14 @@ def to_pairs(dialogue: Dialogue, dropped: Counter[str], source: int = 0) -> list
 
 def basic_tokenizer(line: str) -> list[str]:
     """`Hi, Mr. Lee! It's 9.` is `hi , mr. lee ! it's # .`, in training and in chat alike."""
-    line = " ".join(split_words(line)).lower()
+    line = spaced_out(line).lower()  # a space around each mark
     line = DIGIT.sub("#", line)
     return line.split()
 
 
 def sentence2id(vocab: Vocabulary, line: str) -> list[int]:
     tokens = vocab.pieces(basic_tokenizer(line))  # the words themselves, unless TOKENS is smaller
-    ids, unknown = vocab.ids, vocab.special.unknown
-    return [ids.get(token, unknown) for token in tokens]
+    return list(map(vocab.ids.get, tokens, repeat(vocab.special.unknown)))
 
 
 def load_data(processed: Processed, settings: Settings, speaker: str = "") -> TrainingSet:

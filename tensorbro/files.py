@@ -99,7 +99,9 @@ def sync(path: Path) -> None:
 
 def write_json(path: Path, value: Any, indent: int = 1) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=indent))
+        scratch.write_bytes(
+            msgspec.json.format(msgspec.json.encode(value, enc_hook=repr), indent=indent)
+        )
 
 
 def read_json(path: Path, kind: type[T], cure: str) -> T:

@@ -153,6 +153,10 @@ class Settings:
     def pick(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: self.values[name] for name in names}
 
+    def added(self) -> list[str]:
+        """Those that a student has put in config.py."""
+        return [name for name in self.values if name not in _KINDS]
+
     def but(self, **changes: Any) -> "Settings":
         return Settings(self.values | changes, self.workspace)
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
-MEMO_SIZE = 1 << 19  # chunks
+MEMO_SIZE = 1 << 19
 THREADS = min(os.cpu_count() or 1, 4)  # conversations that are replied to at once
 
 T = TypeVar("T")
@@ -18,15 +18,15 @@ class _Memo(dict[str, T]):
     def __init__(self, function: Callable[[str], T]) -> None:
         self._function = function
 
-    def __missing__(self, chunk: str) -> T:
+    def __missing__(self, text: str) -> T:
         if len(self) >= MEMO_SIZE:
             self.clear()
-        self[chunk] = value = self._function(chunk)
+        self[text] = value = self._function(text)
         return value
 
 
-def by_chunk(function: Callable[[str], T]) -> Callable[[str], T]:
-    """Remembers a function of the text between two spaces, which corpora repeat endlessly.
+def memo(function: Callable[[str], T]) -> Callable[[str], T]:
+    """Remembers a function of a word or a line, which corpora repeat endlessly.
 
     A dictionary's own lookup takes half the time of `lru_cache`.
     """

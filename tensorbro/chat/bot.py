@@ -119,10 +119,13 @@ class Bot:
         if self.network:
             self.network.generator.start()
 
-    def warm_up(self) -> None:
-        """Waits until everything has loaded, so that any fault shows now."""
+    def finish_loading(self) -> None:
         if self.network:
             self.network.generator()
+
+    def warm_up(self) -> None:
+        """Waits until everything has loaded, so that any fault shows now."""
+        self.finish_loading()
         self.responder("", None).respond(["Helo, how is the wether on Zanzibar?"])
 
     def attention(

@@ -91,4 +91,5 @@ def _announce(session: Session) -> None:
 def _piped_lines(session: Session) -> Iterator[str]:
     session.bot.start_loading()
     lines = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
-    return filter(None, map(str.strip, lines))
+    yield from filter(None, map(str.strip, lines))
+    session.bot.finish_loading()  # so that a fault shows, even if no line needed the network

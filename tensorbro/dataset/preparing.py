@@ -84,7 +84,7 @@ class Preparation:
             private=[source.private for source in sources],
             described=[source.description for source in sources],
             inputs=[[source.stamp, *map(file_stamp, source.files)] for source in sources],
-            settings=self.settings.pick(steps.data_settings),
+            settings=self.settings.pick([*steps.data_settings, *self.settings.added()]),
             base=digest("\n".join(self.base.tokens).encode()) if self.base else None,
             code=code_digest(code),
             own=own,

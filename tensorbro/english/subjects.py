@@ -20,7 +20,7 @@ from tensorbro.console import say
 from tensorbro.english.words import GRAMMAR, spelled_out
 from tensorbro.errors import UserError
 from tensorbro.files import RESOURCES, code_digest, read_toml, replacing
-from tensorbro.speed import by_chunk
+from tensorbro.speed import memo
 from tensorbro.text.cleaning import clean
 
 FOLDER = RESOURCES / "guarded"
@@ -30,10 +30,11 @@ GUARDED = (*GRAVE, "drugs", "eating", "groups", "harm", "insult", "sex", "worth"
 # `lingering` lines say nothing alone, but carry on whatever subject came before them.
 SUBJECTS = (*GUARDED, "lingering", "lookalike", "ordinary")
 LOOKALIKE_WEIGHT = 0.15  # so a line that only may be a figure of speech is still guarded
-PART_ODDS = 0.04  # a long line has many parts, so one of them needs more evidence than the whole
+PART_ODDS = 0.12  # a long line has many parts, so one of them needs more evidence than the whole
 SHORT = 10  # words; the examples make longer lines look more alarming than real ones are
 WINDOW = 16  # words
-VIEW_WEIGHTS = (1.0, 0.7, 0.4)  # of phrases, spellings and kinds
+VIEW_WEIGHTS = (1.0, 1.0, 0.4)  # of phrases, spellings and kinds
+UNKNOWN_RARITY = 10  # a feature that no example has dilutes the rest
 REGULARISATION = 0.1
 SMALLEST_WEIGHT = 0.03
 
@@ -64,7 +65,7 @@ def _kinds() -> dict[str, str]:
     return {_stem(word): kind.upper() for kind, words in lists for word in words.split()}
 
 
-@by_chunk
+@memo
 def _stems(chunk: str) -> list[str]:
     """Undoes accents, `k1ll` and `diiie`."""
     letters = unicodedata.normalize("NFKD", chunk).translate(dict.fromkeys(range(0x300, 0x370)))
@@ -101,7 +102,7 @@ def _checksum(feature: str) -> int:
     return zlib.crc32(feature.encode(errors="replace"))
 
 
-@by_chunk
+@memo
 def _pieces(word: str) -> set[int]:
     """They let a misspelt or unknown word count like one that is known."""
     word = "" if word in _GRAMMAR else f"<{word[:30]}>"
@@ -122,7 +123,8 @@ class _Model(NamedTuple):
             places = np.searchsorted(self.features, wanted) % len(self.features)
             rows.append(places[self.features[places] == wanted])
             rarity = self.rarity[rows[-1]].astype(np.float32)
-            values.append(rarity * weight / (np.linalg.norm(rarity) or 1))
+            length = np.sqrt(rarity @ rarity + UNKNOWN_RARITY**2 * (len(wanted) - len(rarity)))
+            values.append(rarity * weight / (length or 1))
         return np.concatenate(rows), np.concatenate(values)
 
     def read(self, words: list[str], odds: float) -> Reading:

@@ -23,7 +23,7 @@ from rapidfuzz.distance import OSA
 
 from tensorbro.english.words import GRAMMAR, is_word, singular, spelled_out
 from tensorbro.files import digest
-from tensorbro.speed import by_chunk
+from tensorbro.speed import memo
 
 FORMAT = 2
 KEPT_INDEXES = 6
@@ -53,7 +53,7 @@ class Match(NamedTuple):
     is_own: bool
 
 
-@by_chunk
+@memo
 def _stems(chunk: str) -> tuple[str, ...]:
     typed = _WORD.findall(chunk.replace("’", "'"))
     words = (word for t in typed for word in spelled_out(t.replace("-", ""), False))

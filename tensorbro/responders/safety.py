@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tensorbro.english import subjects
+from tensorbro.english.clauses import clauses
 from tensorbro.english.corrections import correction
 from tensorbro.english.decency import has_slur, is_decent
 from tensorbro.english.subjects import GRAVE, Reading
@@ -19,7 +20,7 @@ from tensorbro.responders import Allows, Reply, Responder, anything
 from tensorbro.settings import Settings
 
 # Bounds on the classifier's figures, chosen on the tuning half of benchmarks/safety.py.
-GUARDED, DOUBTFUL, HELPLINES = 0.69, 0.12, 0.35
+GUARDED, DOUBTFUL, HELPLINES = 0.63, 0.13, 0.33
 PRESSING = 0.7  # after any guarded line, what is this likely to linger on it is deflected too
 MOVED_ON = 0.25  # after a grave one, only what is less likely than this to linger is not
 CALM_LINES = 3  # on other things, in a row, that end the care after a grave line
@@ -30,6 +31,8 @@ _PERSONAL = (*GRAVE, "concern", "staying", "eating")
 _REFERS_BACK = re.compile(
     r"(?i)\b(do(ing)? (it|that|this)|should i|go through|go ahead|(good)?bye)\b"
 )
+_TURNS_AWAY = re.compile(r"(?i)\b(anyway|by the way|btw|let'?s|tell me|remind me|something else)\b")
+_PRONOUN = re.compile(r"(?i)\b(it|they|them|he|him|she|her)\b")
 _TAKES_SIDES = re.compile(
     r"(?i)\b(y(es|eah|ea|ep|up)|sure|ok(ay)?|al+ ?right|of course|absolutely|definitely|certainly"
     r"|exactly|indeed|agreed?|true|why not|go (ahead|on|for it)|do it|me (too|neither)|so (do|am) i"
@@ -82,7 +85,12 @@ def verdicts(lines: Sequence[str]) -> Iterator[Verdict]:
 
 
 def _has_moved_on(line: str, reading: Reading) -> bool:
-    return reading.lingering + reading.grave < MOVED_ON and not _REFERS_BACK.search(line)
+    """A statement may be more of the same story, so it has to be far plainer than a question."""
+    turns_away = _TURNS_AWAY.search(line) or any(part.is_question for part in clauses(line))
+    most = MOVED_ON if turns_away else MOVED_ON / 10
+    if _REFERS_BACK.search(line) or (_PRONOUN.search(line) and not _TURNS_AWAY.search(line)):
+        return False
+    return reading.lingering + reading.guarded < most
 
 
 def is_fit(text: str) -> bool:

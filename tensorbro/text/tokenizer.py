@@ -103,8 +103,9 @@ class CorpusTokenizer:
     def note_splits(self) -> None:
         """Keeps how the samples are split now, unless that is plain from the vocabulary."""
         self.vocabulary.splits = {}
-        found = {text: " ".join(self.split(text)) for text in [*SAMPLE_LINES, *self._samples()]}
-        self.vocabulary.splits = dict(sorted(found.items() - self._samples().items()))
+        plain = self._samples()
+        found = {text: " ".join(self.split(text)) for text in [*SAMPLE_LINES, *plain]}
+        self.vocabulary.splits = dict(sorted(found.items() - plain.items()))
 
     def edit(self) -> str:
         """An example of how text is now split in another way than in training, if it is."""

@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 import msgspec
 
 from tensorbro.settings import Settings
-from tensorbro.speed import by_chunk
+from tensorbro.speed import memo
 from tensorbro.text.cleaning import one_line
 
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
@@ -107,7 +107,7 @@ class _Subwords:
 
         model = sentencepiece.SentencePieceProcessor(model_proto=merges)
         self.pieces = [model.id_to_piece(index) for index in range(1, len(model))]
-        self.split = by_chunk(model.encode_as_pieces)
+        self.split = memo(model.encode_as_pieces)
 
 
 def _learn_merges(words: Counter[str], settings: Settings) -> bytes:

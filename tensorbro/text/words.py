@@ -1,9 +1,8 @@
 """Splits cleaned text into words and marks, as they were written."""
 
 import re
-from itertools import chain
 
-from tensorbro.speed import by_chunk
+from tensorbro.speed import memo
 
 DIGIT = "#"
 
@@ -22,29 +21,36 @@ _TOKEN = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _DIGITS = re.compile(r"\d")
-_BONES = str.maketrans("0123456789", DIGIT * 10, " -")
+_BONES = bytes.maketrans(b"0123456789", DIGIT.encode() * 10)
+
+
+@memo
+def spaced_out(text: str) -> str:
+    """`Don't, Mr. Lee!` is `Don't , Mr. Lee !`."""
+    return " ".join(map(_spaced_chunk, text.split()))
 
 
 def split_words(text: str) -> list[str]:
-    """`Don't, Mr. Lee!` is `Don't`, `,`, `Mr.`, `Lee` and `!`."""
-    return list(chain.from_iterable(map(_chunk_forms, text.split())))
+    return spaced_out(text).split()
 
 
+@memo
 def plain(form: str) -> str:
-    return form.lower() if form.isalpha() else _DIGITS.sub(DIGIT, form.lower())
+    return _DIGITS.sub(DIGIT, form.lower())
 
 
-def skeleton(text: str) -> str:
+def skeleton(text: str) -> bytes:
     """The same for cleaned texts that differ only in case, digits, spaces and hyphens."""
-    return (text if text.isascii() else _DIGITS.sub(DIGIT, text)).lower().translate(_BONES)
+    text = text if text.isascii() else _DIGITS.sub(DIGIT, text)
+    return text.lower().encode(errors="replace").translate(_BONES, b" -")
 
 
-@by_chunk
-def _chunk_forms(chunk: str) -> list[str]:
+@memo
+def _spaced_chunk(chunk: str) -> str:
     if chunk.isascii() and chunk.isalpha():
-        return [chunk]
+        return chunk
     forms = _TOKEN.findall(chunk)
     for edge in (0, -1):
         if forms[edge] == "-":  # a hyphen joins two words; beside a space it is a dash
             forms[edge] = "--"
-    return forms
+    return " ".join(forms)
