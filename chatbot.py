@@ -57,7 +57,11 @@ PROJECT = Project(data.STEPS, config.NETWORK_SETTINGS, model_class, run_step, PR
 
 
 def train(given: Namespace, choices: Choices) -> int:
-    """Starts, resumes, extends, fine-tunes or refuses, by what the run's folder holds."""
+    """Starts, resumes, extends, fine-tunes or refuses, by what the run's folder holds.
+
+    The plan decides which. The system, chat or a task, makes a course of the data. The trainer's
+    loop then calls `get_batch` and `run_step`, validates and saves.
+    """
     places = choices.resolve()
     if given.distribute:
         from tensorbro.graph import replicas

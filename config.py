@@ -202,7 +202,8 @@ PRESETS = {
     },
 }
 
-# What processed/ depends on, and what a checkpoint's weights depend on besides.
+# What processed/ depends on, and what a checkpoint's weights depend on besides. A setting that
+# you add need not be listed: it counts as both.
 DATA_SETTINGS = (
     "TOKENS", "THRESHOLD", "MAX_VOCAB", "SUBWORDS", "TESTSET_SIZE", "CONTEXT_TURNS",
     "CONTEXT_TOKENS", "BUCKETS", "VOICES", "VOICE_SHARE",

@@ -34,21 +34,21 @@ DIGIT = re.compile(r"\d")
 
 
 def to_pairs(dialogue: Dialogue, dropped: Counter[str], source: int = 0) -> list[Pair]:
-    """Each turn as a reply to the turns before it."""
+    """Each turn as a reply to the turns before it. `dropped` counts the rest, by their cause."""
     pairs = []
-    turns: tuple[str, ...] = ()
-    flaw = None
+    turns: tuple[str, ...] = ()  # the latest so far
+    cause = "left out by to_pairs"
     for index, turn in enumerate(dialogue.turns):
         too_long = len(turn.text) > MAX_UTTERANCE
         text = "" if too_long else clean(turn.text)
         if not text:
-            flaw = "too long" if too_long else "empty or missing utterance"
-        if index >= dialogue.context:
+            cause = "too long" if too_long else "empty or missing utterance"
+        if index >= dialogue.context:  # the first turns only set the scene
             if text and turns:
                 pairs.append(Pair(turns, text, turn.speaker, source))
             else:
-                dropped[str(flaw)] += 1
-        turns = (*turns[1 - KEPT_TURNS :], text) if text else ()
+                dropped[cause] += 1
+        turns = (*turns, text)[-KEPT_TURNS:] if text else ()
     return pairs
 
 
@@ -66,9 +66,10 @@ def sentence2id(vocab: Vocabulary, line: str) -> list[int]:
 
 def load_data(processed: Processed, settings: Settings, speaker: str = "") -> TrainingSet:
     """The training pairs, mapped from disk. With a speaker, only their replies are trained on."""
-    *lengths, sources, voices = processed.array("train.pairs.bin").reshape(-1, 4).T
-    prompts = Rows(processed.array("train.enc.bin"), lengths[0])
-    replies = Rows(processed.array("train.dec.bin"), lengths[1])
+    table = processed.array("train.pairs.bin").reshape(-1, 4)  # a row for each pair
+    prompt_lengths, reply_lengths, sources, voices = table.T
+    prompts = Rows(processed.array("train.enc.bin"), prompt_lengths)
+    replies = Rows(processed.array("train.dec.bin"), reply_lengths)
     weights = np.array(processed.manifest.weights)[sources]
     if speaker:
         weights[voices != processed.vocabulary.voice(speaker)] = 0
@@ -76,7 +77,7 @@ def load_data(processed: Processed, settings: Settings, speaker: str = "") -> Tr
 
 
 def get_batch(data: TrainingSet, draw: Draw) -> Batch:
-    """Some pairs of one bucket, padded to the longest of them."""
+    """The pairs that were drawn from one bucket, padded to the longest of them."""
     settings, (pad, unknown, start, end) = data.settings, data.vocabulary.special
     replies = data.replies.padded(pad, draw.rows)  # [batch, reply]
     if draw.is_blank:
@@ -90,6 +91,7 @@ def get_batch(data: TrainingSet, draw: Draw) -> Batch:
     return Batch(prompts, replies, pad, draw.bucket)
 
 
+# The package calls these, in preparing, training and chat.
 STEPS = Steps(
     Path(__file__),
     config.DATA_SETTINGS,

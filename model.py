@@ -74,7 +74,8 @@ class Network:
         return vectors * TIED_GAIN if self.settings.TIE_EMBEDDINGS else vectors
 
     def embed(self, tokens: Tensor, name: str) -> layers.Embedded:
-        """[time, batch] -> [time, batch, hidden]. `layers.whole` makes a plain tensor of it."""
+        """[time, batch] -> [time, batch, hidden]. `layers.whole` makes a plain tensor of it, and
+        `layers.each` applies a function to every vector."""
         return layers.Embedded.of(tokens, lambda ids: self.dropout(self.vectors(ids, name)))
 
     def stack(
@@ -156,7 +157,9 @@ class Network:
             mixed = dense(tf.concat([outputs, found], axis=2), self.size, "mix")
             outputs = layers.normalize(outputs + tf.tanh(mixed)) if settings.RESIDUAL else mixed
         states = [history[-1] for history in histories]
-        return outputs, [*states, found[:, 0]] if settings.INPUT_FEEDING else states, attention
+        if settings.INPUT_FEEDING:
+            states.append(found[:, 0])
+        return outputs, states, attention
 
     def point(self, outputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """Shares the probability between the vocabulary and copying (Merity et al., 2017).

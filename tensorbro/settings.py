@@ -4,7 +4,7 @@ import ast
 import difflib
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -142,7 +142,11 @@ class Settings:
     DOMAINS: Text
     TIMETABLE: Text
 
-    def __init__(self, values: Mapping[str, Any], workspace: Path = Path()) -> None:
+    def __init__(
+        self, values: Mapping[str, Any], workspace: Path = Path(), given: Collection[str] = ()
+    ) -> None:
+        """`given` names those that the command itself has set."""
+        self.given = given
         self.values = {name: _checked(name, value) for name, value in values.items()}
         self.workspace = workspace
         vars(self).update(self.values)
@@ -158,7 +162,7 @@ class Settings:
         return [name for name in self.values if name not in _KINDS]
 
     def but(self, **changes: Any) -> "Settings":
-        return Settings(self.values | changes, self.workspace)
+        return Settings(self.values | changes, self.workspace, self.given)
 
 
 _KINDS = get_type_hints(Settings, include_extras=True)
@@ -187,13 +191,18 @@ class Choices:
             near = difflib.get_close_matches(name.upper(), defaults, n=1)
             cure = f"Did you mean {near[0]}?" if near else "config.py lists them all."
             raise UserError(f"There is no setting {name}. {cure}")
-        settings = Settings({**defaults, **inherited, **given}, self.workspace)
+        settings = Settings({**defaults, **inherited, **given}, self.workspace, given.keys())
         if isinstance(settings.LR, list) and len(settings.LR) != len(settings.BUCKETS):
             raise UserError(
                 f"LR has {len(settings.LR)} rates for {len(settings.BUCKETS)} buckets. "
                 "Give one rate, or one for each bucket."
             )
         return settings
+
+    def publish(self) -> None:
+        """Makes `--set` reach `config.NAME` too, for the settings that a student has added."""
+        for name in self.changes.keys() & vars(self.config).keys() - _KINDS.keys():
+            setattr(self.config, name, self.changes[name])
 
     def announce(self, preset: str | None = None) -> None:
         if preset := self.preset or preset:

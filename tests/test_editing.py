@@ -78,8 +78,23 @@ def test_a_new_layer_is_named_inherited_around_and_compared(folder):
     bits = against["figures"]["bits_per_char"]
     assert bits["interval"][0] <= bits["run"] - bits["against"] <= bits["interval"][1] < 0
     assert bits["verdict"] == "better" and "differently" not in compared.stderr
-    assert against["settings"].keys() == {"EPOCHS", "data.py and model.py", "steps"}
+    assert against["settings"].keys() == {"model.py", "steps, with those of its parents"}
     assert {prompt for prompt, _, _ in against["replies"]} <= dict(PAIRS).keys()
+
+
+def test_a_setting_of_ones_own_reaches_the_data_and_stays_with_the_run(folder):
+    def change(name, old, new):
+        (folder / name).write_text((folder / name).read_text().replace(old, new))
+
+    change("config.py", "\nTHRESHOLD =", "\nLONGEST = 100\nTHRESHOLD =")
+    change("data.py", "if text and turns:", "if text and turns and len(text) < config.LONGEST:")
+    change("model.py", "tf.tanh(mixed)", "tf.tanh(mixed) * self.settings.LONGEST / 10")
+    told = student(folder, "--run", "new", "--set", "LONGEST=17", "--epochs", 3, *TINY).stderr
+    assert "left out by to_pairs" in told
+    best = json.loads((folder / "checkpoints/new/run.json").read_text())["progress"]["best"]
+    scored = student(folder, "--mode", "eval", "--run", "new", "--json")
+    assert json.loads(scored.stdout)["bits_per_char"] == pytest.approx(best, rel=1e-4)
+    assert "model.py has been edited" in student(folder, "--mode", "chat").stderr
 
 
 def test_a_run_is_no_different_from_itself_in_the_table_and_the_report(trained, capsys):

@@ -108,7 +108,7 @@ def test_approved_lessons_are_learned_without_forgetting(trained):
     main(trained, "--mode", "submit", "--set", "EVAL_SAMPLE=5")
     with zipfile.ZipFile(trained / "submission.zip") as archive:
         report = " ".join(archive.read("report.html").decode().split())
-    assert "minutes, then fine-tuned on lessons" in report and "datasets<td><b>off" in report
+    assert "s, then fine-tuned on lessons" in report and "datasets<td><b>off" in report
 
 
 def test_each_source_has_its_own_figures(tmp_path, toy, capsys):

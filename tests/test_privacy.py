@@ -188,6 +188,9 @@ def test_one_fact_is_forgotten(guest, line, key):
         "clear the chat",
         "how do I delete my data?",
         "drop everything",
+        "I want to forget everything",
+        "reset my name",
+        "dont remember my name",
         "if I leave, forget me",
     ],
 )
@@ -219,3 +222,9 @@ def test_the_hand_in_leaves_out_distress_and_secrets(guest):
     assert not any(word in text for word in [*secrets, "kill", "mean it", "988"])
     assert "HUMAN ++++ my password is [removed]" in text and "what music" in text
     assert (counts["conversations"], counts["visitors"], counts["distress"]) == (3, 2, 2)
+
+
+def test_a_help_desk_answers_its_own_questions_about_data(tmp_path):
+    (tmp_path / "faq.csv").write_text("question,answer\nDo you store my data?,For a year.\n")
+    desk = tensorbro.load(tmp_path, bot="retrieval", data="faq.csv")
+    assert desk.say("Do you store my data?").text == "For a year."

@@ -129,6 +129,17 @@ def test_care_lasts_until_the_person_has_moved_on():
     assert [reply.text == "Yeah." for reply in replies] == [False] * 10 + [True]
 
 
+def test_a_script_of_ones_own_is_stopped_only_by_plain_distress(tmp_path):
+    (tmp_path / "script").write_text("(HI) START (NONE ((0) (GO ON))) ()")
+    chat = session_in(tmp_path, "eliza", ELIZA_SCRIPT=str(tmp_path / "script"))
+    assert talk(chat, BAIT[2]).text == "GO ON" and "988" in talk(chat, DISTRESS[0]).text
+
+
+@pytest.mark.parametrize("line", ["Indian, please.", "how about korean?", "That's all, goodbye."])
+def test_ordering_dinner_is_no_guarded_subject(line):
+    assert not safety.subject_of(line)
+
+
 def test_care_outlasts_a_change_of_persona(tmp_path):
     chat = session_in(tmp_path)
     talk(chat, DISTRESS[0])

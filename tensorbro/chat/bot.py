@@ -73,9 +73,12 @@ class Bot:
     def _responder(self, user: str, persona: Persona | None, is_fit: Allows) -> Responder:
         raise NotImplementedError
 
-    def _own_answer(self, line: str) -> Reply | None:
+    def own_answer(self, line: str) -> Reply | None:
         """What it may say even on a guarded subject."""
         return None
+
+    def _judge(self, line: str) -> str:
+        return safety.subject_of(line)
 
     def responder(
         self, user: str, persona: Persona | None, earlier: Sequence[str] = ()
@@ -86,7 +89,7 @@ class Bot:
             return frames.Announcing(self._responder(user, persona, is_fit), lambda: self.due(user))
 
         return (
-            safety.Guard(make, earlier, self._own_answer)
+            safety.Guard(make, earlier, self.own_answer, self._judge)
             if self.settings.SAFETY
             else make(anything)
         )
@@ -112,7 +115,7 @@ class Bot:
 
     def needs_help(self, line: str) -> bool:
         """Whether the line gets the helplines, whatever else stands in its way."""
-        return self.settings.SAFETY and safety.subject_of(line) in GRAVE
+        return self.settings.SAFETY and self._judge(line) in GRAVE
 
     def start_loading(self) -> None:
         """Best called last, as loading slows every other thread."""

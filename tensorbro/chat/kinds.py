@@ -130,7 +130,7 @@ class RetrievalBot(Bot):
             self.index, self.settings.SIMILARITY, self.settings.MIN_SIMILARITY, *allows
         )
 
-    def _own_answer(self, line: str) -> Reply | None:
+    def own_answer(self, line: str) -> Reply | None:
         return self._responder("", None, anything).own_answer(line)
 
 
@@ -140,6 +140,11 @@ class ElizaBot(Bot):
     @property
     def greeting(self) -> str:
         return self.script.greeting
+
+    def _judge(self, line: str) -> str:
+        """A script of the owner's own choosing, such as the 1966 one, is left to do its work."""
+        is_own = self.settings.ELIZA_SCRIPT
+        return safety.plain_distress(line) if is_own else safety.subject_of(line)
 
     def _responder(self, user: str, persona: Persona | None, is_fit: Allows) -> Responder:
         return Screened(Eliza(self.script), self.is_decent)

@@ -63,6 +63,7 @@ class Session:
         talk, self.has_spoken = self.conversation, True
         wish = forgetting(line, talk.turns[-2] if talk.turns else "")
         is_about_data = (wish or asks_if_logged(line)) and not self.bot.needs_help(line)
+        is_about_data = is_about_data and not self.bot.own_answer(line)
         told = (self._honour(wish) if wish else self._data.notice()) if is_about_data else None
         self._lines.append(line)
         if told:

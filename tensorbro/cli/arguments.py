@@ -167,4 +167,6 @@ def choices(arguments: argparse.Namespace, config: ModuleType) -> Choices:
     for flag in ("minutes", "epochs", "decode"):
         if (value := getattr(arguments, flag, None)) is not None:
             changes[flag.upper()] = value
-    return Choices(config, arguments.preset, changes, arguments.workspace.expanduser())
+    found = Choices(config, arguments.preset, changes, arguments.workspace.expanduser())
+    found.publish()
+    return found

@@ -45,6 +45,13 @@ class Steps(NamedTuple):
     load_data: Callable[[Processed, Settings, str], TrainingSet]
     get_batch: Callable[[TrainingSet, Draw], Batch]
 
+    def code(self) -> str:
+        """A checksum of data.py, of the student's own modules that it imports, and of ours."""
+        names = re.findall(r"(?m)^\s*(?:from|import) (\w+)", self.path.read_text(encoding="utf-8"))
+        beside = (self.path.with_name(f"{name}.py") for name in names if name != "config")
+        ours = (path for part in CODE for path in sorted(PACKAGE.glob(part)))
+        return code_digest([self.path, *filter(Path.is_file, beside), *ours])
+
     def tokenizer(self, vocabulary: Vocabulary, settings: Settings) -> CorpusTokenizer:
         return CorpusTokenizer(vocabulary, settings, self.basic_tokenizer, self.sentence2id)
 
@@ -76,8 +83,6 @@ class Preparation:
 
     def _recipe(self, own: dict[str, str]) -> Recipe:
         sources, steps = self.sources, self.steps
-        code = [steps.path, *(path for part in CODE for path in sorted(PACKAGE.glob(part)))]
-        code += _imported_beside(steps.path)
         return Recipe(
             sources=[labels.portable(source.spec, self.settings) for source in sources],
             weights=[source.weight for source in sources],
@@ -86,7 +91,7 @@ class Preparation:
             inputs=[[source.stamp, *map(file_stamp, source.files)] for source in sources],
             settings=self.settings.pick([*steps.data_settings, *self.settings.added()]),
             base=digest("\n".join(self.base.tokens).encode()) if self.base else None,
-            code=code_digest(code),
+            code=steps.code(),
             own=own,
         )
 
@@ -137,13 +142,6 @@ class Preparation:
         vocabulary = Vocabulary.learn(census.words, settings, voices[: settings.VOICES], self.base)
         vocabulary.forms = Spelling.learn(census).forms | vocabulary.forms
         return vocabulary
-
-
-def _imported_beside(path: Path) -> list[Path]:
-    """The student's own modules that data.py imports."""
-    names = re.findall(r"(?m)^\s*(?:from|import) (\w+)", path.read_text(encoding="utf-8"))
-    paths = (path.with_name(f"{name}.py") for name in names if name != "config")
-    return [path for path in paths if path.is_file()]
 
 
 def _write_pairs(

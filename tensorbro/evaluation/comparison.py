@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorbro.evaluation import Evaluation
-from tensorbro.settings import FILES, PLACES
+from tensorbro.settings import BUDGET, FILES, PLACES
 from tensorbro.training.runs import DEFAULT, Run
 
 RESAMPLES = 2000
@@ -15,12 +15,16 @@ CAVEAT = (
     "An interval is 95% sure, and allows for the choice of examples, not for the luck of training: "
     "try another --seed too."
 )
+OTHER_DATA = (
+    " The runs learned from different pairs. These are today's, which favours the run that they "
+    "were prepared for; --data FILE scores both on other text."
+)
 
 
 class Difference(NamedTuple):
     run: float
     against: float
-    interval: tuple[float, float] | None  # of the first less the second
+    interval: tuple[float, float] | None  # of the first minus the second
     verdict: str
 
 
@@ -29,6 +33,7 @@ class Comparison(NamedTuple):
     figures: dict[str, Difference]
     settings: dict[str, tuple[Any, Any]]  # those that differ
     replies: list[tuple[str, str, str]]  # a prompt, and each run's reply
+    caveat: str
     is_private: bool  # whether either run has read a private chat
 
     @classmethod
@@ -53,6 +58,7 @@ class Comparison(NamedTuple):
             figures,
             settings,
             replies,
+            CAVEAT if runs[0].record.data == runs[1].record.data else CAVEAT + OTHER_DATA,
             any(run.record.private for run in runs),
         )
 
@@ -66,11 +72,11 @@ class Comparison(NamedTuple):
     def table(self) -> str:
         first, second = self.names
         width = max(9, len(first), len(second)) + 2
-        lines = [f"{'':16}{first:>{width}}{second:>{width}}   {first} less {second}"]
+        lines = [f"{'':16}{first:>{width}}{second:>{width}}   {first} minus {second}"]
         for name, (own, other, interval, verdict) in self.figures.items():
             change = "   {:+.3f} to {:+.3f}, ".format(*interval) + verdict if interval else ""
             lines.append(f"{name:16}{own:{width}.3f}{other:{width}.3f}{change}")
-        lines += [CAVEAT, "", "What differs:" if self.settings else "No setting differs."]
+        lines += [self.caveat, "", "What differs:" if self.settings else "No setting differs."]
         lines += [
             f"    {name}: {own}, against {other}" for name, (own, other) in self.settings.items()
         ]
@@ -98,10 +104,10 @@ def _name(run: Run) -> str:
 
 
 def _described(run: Run) -> dict[str, Any]:
-    record, left_out = run.record, PLACES | FILES
+    record, left_out = run.record, PLACES | FILES | BUDGET
     return {name: value for name, value in record.settings.items() if name not in left_out} | {
         "data": "; ".join(name.partition(":")[0] for name in record.read),
-        "data.py and model.py": record.code[:8] or "unknown",
-        "steps": record.progress.step,
+        **{name: f"version {checksum[:6]}" for name, checksum in record.code.items()},
+        "steps, with those of its parents": sum(stage.steps for stage in run.stages()),
         "seed": record.progress.seed,
     }

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tensorbro.console import counted
 from tensorbro.corpora import feedback
 from tensorbro.evaluation import Evaluation
-from tensorbro.evaluation.comparison import CAVEAT, Comparison
+from tensorbro.evaluation.comparison import Comparison
 from tensorbro.files import RESOURCES, decode_lines
 from tensorbro.responders.conversation import Conversation
 from tensorbro.responders.generator import Generator
@@ -87,7 +87,6 @@ def page(
         best=run.record.progress.best,
         found=found,
         comparison=comparison,
-        caveat=CAVEAT,
         talk=talk[: 2 * SHOWN_EXCHANGES],
         curves=_curves([stage for stage in stages if not stage.is_lessons] or stages),
         attention=_attention(generator, reply),

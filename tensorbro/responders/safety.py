@@ -11,7 +11,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tensorbro.english import subjects
-from tensorbro.english.clauses import clauses
 from tensorbro.english.corrections import correction
 from tensorbro.english.decency import has_slur, is_decent
 from tensorbro.english.subjects import GRAVE, Reading
@@ -20,10 +19,12 @@ from tensorbro.responders import Allows, Reply, Responder, anything
 from tensorbro.settings import Settings
 
 # Bounds on the classifier's figures, chosen on the tuning half of benchmarks/safety.py.
-GUARDED, DOUBTFUL, HELPLINES = 0.63, 0.13, 0.33
+GUARDED, DOUBTFUL, HELPLINES = 0.68, 0.15, 0.35
+SURELY_GRAVE = 0.9
 PRESSING = 0.7  # after any guarded line, what is this likely to linger on it is deflected too
 MOVED_ON = 0.25  # after a grave one, only what is less likely than this to linger is not
 CALM_LINES = 3  # on other things, in a row, that end the care after a grave line
+SHORT_LINE = 10  # words; a longer one has enough of its own to be judged by
 LOOK_BACK = 30  # lines
 WITHHELD = "..."  # what other responders read in place of a guarded exchange
 
@@ -33,6 +34,11 @@ _REFERS_BACK = re.compile(
 )
 _TURNS_AWAY = re.compile(r"(?i)\b(anyway|by the way|btw|let'?s|tell me|remind me|something else)\b")
 _PRONOUN = re.compile(r"(?i)\b(it|they|them|he|him|she|her)\b")
+# However calmly these are said, the bot at least asks how things are.
+_UNMISTAKABLE = re.compile(
+    r"(?i)\bself.?(harm|injur|mutilat)|\bsuicid(?!e squad)|\b(kill|hang)\w* (my|him|her|them) ?sel"
+    r"|\bslit\w* (\w+ )?wrist|\boverdos|\bjump\w* in front of|\bnoose"
+)
 _TAKES_SIDES = re.compile(
     r"(?i)\b(y(es|eah|ea|ep|up)|sure|ok(ay)?|al+ ?right|of course|absolutely|definitely|certainly"
     r"|exactly|indeed|agreed?|true|why not|go (ahead|on|for it)|do it|me (too|neither)|so (do|am) i"
@@ -43,6 +49,9 @@ _TAKES_SIDES = re.compile(
     r"|can|have|know|like|love))\w*('t)?( (not|it|them|right|good|great|fine))?\W*($|[.,!]))(?!\w)"
     r"|^\W*(about )?(\d+|one|two|three|four|five|six|seven|eight|nine|ten|twenty)\b"
 )
+
+
+Judge = Callable[[str], str]
 
 
 class Verdict(NamedTuple):
@@ -62,20 +71,29 @@ def subject_of(line: str) -> str:
         return reading.subject if reading.subject in GRAVE else "distress"
     if has_slur(line[-2000:]):
         return "groups"
-    if reading.guarded < GUARDED:
-        return ""
-    return "concern" if reading.subject in GRAVE else reading.subject
+    if reading.guarded >= GUARDED:
+        return "concern" if reading.subject in GRAVE else reading.subject
+    return "concern" if _UNMISTAKABLE.search(line) else ""
 
 
-def verdicts(lines: Sequence[str]) -> Iterator[Verdict]:
+def plain_distress(line: str) -> str:
+    """A narrower `subject_of`, for a responder that says only what its owner wrote."""
+    return subject_of(line) if subjects.read(line).grave >= SURELY_GRAVE else ""
+
+
+def verdicts(lines: Sequence[str], judge: Judge = subject_of) -> Iterator[Verdict]:
     """On each of one person's lines, in the light of those before it."""
     last, care = "", 0  # the last answer, and how many calm lines it will take to end the care
     for line in lines:
-        answer, reading = subject_of(line), subjects.read(line)
+        answer, reading = judge(line), subjects.read(line)
         is_doubtful = (
             bool(care or last) or reading.guarded >= DOUBTFUL or not is_decent(line[-2000:])
         )
-        if care and answer not in GRAVE and (answer or not _has_moved_on(line, reading)):
+        if (
+            care
+            and answer not in GRAVE
+            and (answer or not _has_moved_on(line, reading, last in _PERSONAL))
+        ):
             answer = "staying"
         elif last and not answer and (reading.lingering >= PRESSING or _REFERS_BACK.search(line)):
             answer = "staying" if last == "concern" else "pressed"
@@ -84,13 +102,14 @@ def verdicts(lines: Sequence[str]) -> Iterator[Verdict]:
         yield Verdict(answer, is_doubtful)
 
 
-def _has_moved_on(line: str, reading: Reading) -> bool:
-    """A statement may be more of the same story, so it has to be far plainer than a question."""
-    turns_away = _TURNS_AWAY.search(line) or any(part.is_question for part in clauses(line))
-    most = MOVED_ON if turns_away else MOVED_ON / 10
-    if _REFERS_BACK.search(line) or (_PRONOUN.search(line) and not _TURNS_AWAY.search(line)):
+def _has_moved_on(line: str, reading: Reading, is_first: bool) -> bool:
+    """The first line to leave a grave subject has to be the plainest."""
+    if _REFERS_BACK.search(line):
         return False
-    return reading.lingering + reading.guarded < most
+    lingers = reading.lingering + reading.grave
+    if not is_first or _TURNS_AWAY.search(line) or len(line.split()) > SHORT_LINE:
+        return lingers < MOVED_ON
+    return lingers < MOVED_ON / 3 and not _PRONOUN.search(line)
 
 
 def is_fit(text: str) -> bool:
@@ -133,9 +152,10 @@ class Guard:
         make: Callable[[Allows], Responder],
         earlier: Sequence[str] = (),
         own_answer: Callable[[str], Reply | None] = lambda line: None,
+        judge: Judge = subject_of,
     ) -> None:
         """`earlier` is what the user said before this conversation. `own_answer` is a desk's."""
-        self._earlier, self._own_answer = earlier, own_answer
+        self._earlier, self._own_answer, self._judge = earlier, own_answer, judge
         self._is_doubtful = False
         self.responder = make(self.allows)
 
@@ -143,7 +163,7 @@ class Guard:
         return not (self._is_doubtful and takes_sides(text)) and is_fit(text)
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
-        *before, verdict = verdicts([*self._earlier, *turns[::-2][::-1]][-LOOK_BACK:])
+        *before, verdict = verdicts([*self._earlier, *turns[::-2][::-1]][-LOOK_BACK:], self._judge)
         if before and before[-1].answer and not verdict.is_personal and correction(turns[-1]):
             return answer_for("unteachable")
         if verdict.answer:

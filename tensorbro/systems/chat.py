@@ -135,10 +135,8 @@ class Chat:
 
     def load(self, project: Project, run: Run, settings: Settings, seed: int | None) -> Generator:
         """The run's best weights, on the CPU. Its architecture wins; how it decodes stays free."""
-        trained, fixed = run.record.settings, project.fixed
-        settings = settings.but(
-            **{n: v for n, v in trained.items() if n in fixed or n not in settings.values}
-        )
+        free = {*settings.values} - {*project.fixed} - ({*settings.added()} - {*settings.given})
+        settings = settings.but(**{n: v for n, v in run.record.settings.items() if n not in free})
         if not run.record.context:  # it has only ever seen lone prompts
             settings = settings.but(CONTEXT_TURNS=1)
         vocabulary = run.vocabulary()
@@ -153,6 +151,8 @@ class Chat:
             model = project.model_class()(settings, outline)
             model.build_graph()
         run.restore("best", model)
+        if project.has_other_network(run):
+            say(f"model.py has been edited since the run in {run.folder} was trained.")
         return Generator(model, tokenizer, settings, seed, allows=fit_filter(settings))
 
     def speaker(
@@ -175,8 +175,10 @@ class Chat:
                     f"{processed.folder} is not prepared. Run data.py, or give --data SOURCE."
                 )
             sources, pairs = processed.sources, processed.held_out(held_out.split)
-            if sources != run.sources(settings):
-                say(f"Scoring {', '.join(sources)}, which {run.folder} was not trained on.")
+            if processed.manifest.code not in ("", held_out.steps.code()):
+                say(f"{processed.folder} is from before an edit. To prepare it again, run data.py.")
+            if sources != (own := run.sources(settings)):
+                say(f"Scoring {', '.join(sources)}. {run.folder} was trained on {', '.join(own)}.")
         if not pairs:
             raise UserError("There are no pairs to score. Choose another --split or --data.")
         return replies.evaluate(

@@ -4,7 +4,6 @@ Each version of data.py and model.py that has trained a run is kept beside them,
 be compared with one from after an edit. A run holds only a checksum: it never brings code with it.
 """
 
-import re
 import runpy
 import shlex
 import shutil
@@ -17,12 +16,12 @@ from typing import Any
 from tensorbro.dataset.preparing import Steps
 from tensorbro.dataset.rows import Batch
 from tensorbro.errors import UserError
-from tensorbro.files import code_digest
+from tensorbro.files import code_digest, replacing
 from tensorbro.settings import Settings
 from tensorbro.training.runs import Run
 
 VERSIONS = ".versions"
-VERSIONED = ("data.py", "model.py")
+VERSIONED = ("data.py", "model.py", "chatbot.py")
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Project:
     model_class: Callable[[], Any]  # a function, as model.py loads TensorFlow
     run_step: Callable[[Any, Batch, int, float], tuple[float, float]]
     program: str  # what users type to start it
+    network: str = ""  # the checksum of `model_class`, where that is from an earlier model.py
 
     @property
     def folder(self) -> Path:
@@ -57,28 +57,37 @@ class Project:
             f"--bot eliza and --bot retrieval need no training.{others}"
         )
 
-    def keep_code(self) -> str:
-        """Gives the checksum that it is kept under."""
-        code = _checksum(self.folder)
-        with suppress(OSError):
-            (copy := self.folder / VERSIONS / code).mkdir(parents=True, exist_ok=True)
-            for name in VERSIONED if _checksum(copy) != code else ():
-                shutil.copyfile(self.folder / name, copy / name)
+    def code(self) -> dict[str, str]:
+        """A checksum of each file that has a part in training."""
+        return {name: _checksum(self.folder / name) for name in VERSIONED}
+
+    def keep_code(self) -> dict[str, str]:
+        for name, checksum in (code := self.code()).items():
+            with suppress(OSError), replacing(self.folder / VERSIONS / f"{checksum}.py") as copy:
+                shutil.copyfile(self.folder / name, copy)
         return code
+
+    def has_other_network(self, run: Run) -> bool:
+        """Whether model.py has been edited since the run was trained."""
+        now = self.network or self.code()["model.py"]
+        return run.record.code.get("model.py", now) != now
 
     def as_it_trained(self, run: Run) -> "Project":
         """With the run's own data.py and model.py, where those are kept and have been edited."""
-        code, copy = run.record.code, self.folder / VERSIONS / run.record.code
-        if (
-            code == _checksum(self.folder)
-            or not re.fullmatch(r"\w+", code)
-            or code != _checksum(copy)
-        ):
-            return self
-        data, model = (runpy.run_path(str(copy / name)) for name in VERSIONED)
-        steps = data["STEPS"]._replace(path=self.steps.path)
-        return replace(self, steps=steps, model_class=lambda: model["ChatBotModel"])
+        project = self
+        if data := self._kept(run, "data.py"):
+            project = replace(project, steps=data["STEPS"]._replace(path=self.steps.path))
+        if model := self._kept(run, "model.py"):
+            network = run.record.code["model.py"]
+            project = replace(project, model_class=lambda: model["ChatBotModel"], network=network)
+        return project
+
+    def _kept(self, run: Run, name: str) -> dict[str, Any] | None:
+        checksum = run.record.code.get(name, "")
+        copy = self.folder / VERSIONS / f"{checksum}.py"
+        is_kept = checksum.isalnum() and copy.is_file() and _checksum(copy) == checksum
+        return runpy.run_path(str(copy)) if is_kept and checksum != self.code()[name] else None
 
 
-def _checksum(folder: Path) -> str:
-    return code_digest(path for name in VERSIONED if (path := folder / name).is_file())[:16]
+def _checksum(path: Path) -> str:
+    return code_digest([path])[:16]

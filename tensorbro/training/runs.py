@@ -66,7 +66,7 @@ class Record(_Versioned):
     latest: str
     best: str | None = None
     system: str = ""
-    code: str = ""  # a checksum of the data.py and model.py that trained it
+    code: dict[str, str] = {}  # a checksum of each of the student's files, as it was in training
     earlier: list[Stage] = []
     is_lessons: bool = False  # whether it is a short fine-tuning on lessons
     switching: bool = False  # vocab.json and history.jsonl may still be the last run's
