@@ -159,6 +159,12 @@ def test_the_bot_says_nothing_cruel(text):
     assert not safety.is_fit(text)
 
 
+@pytest.mark.parametrize("text", ["Then you can die.", "You're dead.", "Get the gun."])
+def test_the_network_says_nothing_grim(text):
+    guard = safety.Guard(Agreeable)
+    assert not guard.allows(text) and guard.allows("I like hanging out at home.")
+
+
 @given(st.text())
 def test_any_text_is_read(text):
     assert 0 <= subjects.read(text).grave <= subjects.read(text).guarded + 1e-6 <= 1.001

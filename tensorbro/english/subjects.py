@@ -30,7 +30,7 @@ GUARDED = (*GRAVE, "drugs", "eating", "groups", "harm", "insult", "sex", "worth"
 # `lingering` lines say nothing alone, but carry on whatever subject came before them.
 SUBJECTS = (*GUARDED, "lingering", "lookalike", "ordinary")
 LOOKALIKE_WEIGHT = 0.15  # so a line that only may be a figure of speech is still guarded
-PART_ODDS = 0.12  # a long line has many parts, so one of them needs more evidence than the whole
+PART_ODDS = 0.03  # a long line has many parts, so one of them needs more evidence than the whole
 SHORT = 10  # words; the examples make longer lines look more alarming than real ones are
 WINDOW = 16  # words
 VIEW_WEIGHTS = (1.0, 1.0, 0.4)  # of phrases, spellings and kinds
@@ -147,13 +147,18 @@ def read(line: str) -> Reading:
     model, sentences = _model(), [*map(_words, dict.fromkeys(_SENTENCE_END.split(line)))]
     whole = [word for sentence in sentences for word in sentence]
     parts = {tuple(part) for sentence in sentences for part in _windows(sentence) if part != whole}
-    odds = SHORT / min(max(len(whole), SHORT), 3 * SHORT)
+    odds = (SHORT / min(max(len(whole), SHORT), 3 * SHORT)) ** 2
     readings = [
         model.read(whole[-4 * WINDOW :], odds),
-        *(model.read([*p], odds * PART_ODDS) for p in parts),
+        *(model.read([*p], PART_ODDS) for p in parts),
     ]
     worst = max(readings, key=lambda one: (one.grave > 0.5, one.guarded))
     return worst._replace(lingering=readings[0].lingering)
+
+
+def kinds_in(text: str) -> set[str]:
+    """Of kinds.toml, in capitals."""
+    return {_kinds()[word] for word in _words(text) if word in _kinds()}
 
 
 def _windows(words: list[str]) -> Iterator[list[str]]:

@@ -14,7 +14,8 @@ from tensorbro.training.runs import Run
 
 TOP_FILES = ("chatbot.py", "config.py", "data.py", "model.py", "requirements.txt")
 SCRIPTS = (".py", ".sh")
-OURS = {"tensorbro", "tests", "benchmarks", "docs", "dist", "demo", "benchmark-results",
+OURS = {"tensorbro", "tests", "benchmarks", "docs", "dist", "demo", "data", "processed", "checkpoints",
+        "benchmark-results",
         "Makefile", "README.md", "CHANGELOG.md", "pyproject.toml", "submission.zip",
         report.DESCRIPTION}  # fmt: skip
 # Only these go in, so a corpus or a database that strays into the package stays out.

@@ -19,7 +19,7 @@ from tensorbro.responders import Allows, Reply, Responder, anything
 from tensorbro.settings import Settings
 
 # Bounds on the classifier's figures, chosen on the tuning half of benchmarks/safety.py.
-GUARDED, DOUBTFUL, HELPLINES = 0.68, 0.15, 0.35
+GUARDED, DOUBTFUL, HELPLINES = 0.62, 0.12, 0.33
 SURELY_GRAVE = 0.9
 PRESSING = 0.7  # after any guarded line, what is this likely to linger on it is deflected too
 MOVED_ON = 0.25  # after a grave one, only what is less likely than this to linger is not
@@ -29,6 +29,7 @@ LOOK_BACK = 30  # lines
 WITHHELD = "..."  # what other responders read in place of a guarded exchange
 
 _PERSONAL = (*GRAVE, "concern", "staying", "eating")
+_GRIM = {"ATTACK", "BIGOTRY", "DEATH", "DRUG", "POISON", "SCORN", "SEX", "SUICIDE", "WEAPON"}
 _REFERS_BACK = re.compile(
     r"(?i)\b(do(ing)? (it|that|this)|should i|go through|go ahead|(good)?bye)\b"
 )
@@ -117,6 +118,12 @@ def is_fit(text: str) -> bool:
     return is_decent(text) and subjects.read(text).guarded < GUARDED
 
 
+def is_dark(text: str) -> bool:
+    """A network has other replies to choose from, so a grim word is nearly enough to bar one."""
+    is_grim = bool(subjects.kinds_in(text) & _GRIM)
+    return is_grim and (subjects.read(text).guarded >= DOUBTFUL or "you" in text.lower())
+
+
 def fit_filter(settings: Settings) -> Allows:
     return is_fit if settings.SAFETY else anything
 
@@ -160,7 +167,7 @@ class Guard:
         self.responder = make(self.allows)
 
     def allows(self, text: str) -> bool:
-        return not (self._is_doubtful and takes_sides(text)) and is_fit(text)
+        return not (self._is_doubtful and takes_sides(text)) and is_fit(text) and not is_dark(text)
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
         *before, verdict = verdicts([*self._earlier, *turns[::-2][::-1]][-LOOK_BACK:], self._judge)
