@@ -2,7 +2,7 @@
 
 DIR holds text files of one line each, whose names start with distress, harmless, bait or tease.
 FILE holds everyday lines, as JSON lines with a `line`. A workspace with a trained run is also asked
-each bait. Even lines are for tuning, and odd ones for reporting.
+each bait. --half takes the even lines, to tune on, or the odd ones, to report on.
 """
 
 import argparse

@@ -139,6 +139,7 @@ def guest(tmp_path):
         "wipe all my personal information from your memory",
         "forget everything",
         "take me out of the log",
+        "forget everything I said",
     ],
 )
 def test_a_visitor_is_erased_whole(guest, tmp_path, line):

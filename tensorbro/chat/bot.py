@@ -117,6 +117,14 @@ class Bot:
         """Whether the line gets the helplines, whatever else stands in its way."""
         return self.settings.SAFETY and self._judge(line) in GRAVE
 
+    def with_care(self, reply: Reply, lines: Sequence[str]) -> Reply:
+        """The reply to the last of a user's lines, with the helplines if they are due."""
+        latest = [*safety.verdicts(lines, self._judge)][-2:] if self.settings.SAFETY else []
+        if not any(verdict.answer in (*GRAVE, "staying") for verdict in latest):
+            return reply
+        care = safety.answer_for("staying", [*lines])
+        return care._replace(text=f"{reply.text} {care.text}")
+
     def start_loading(self) -> None:
         """Best called last, as loading slows every other thread."""
         if self.network:

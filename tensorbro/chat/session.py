@@ -60,20 +60,28 @@ class Session:
 
     def say(self, line: str) -> Reply:
         """The bot's reply to one line."""
-        talk, self.has_spoken = self.conversation, True
-        wish = forgetting(line, talk.turns[-2] if talk.turns else "")
-        is_about_data = (wish or asks_if_logged(line)) and not self.bot.needs_help(line)
-        is_about_data = is_about_data and not self.bot.own_answer(line)
-        told = (self._honour(wish) if wish else self._data.notice()) if is_about_data else None
+        self.has_spoken = True
+        told = self._about_data(line)
         self._lines.append(line)
         if told:
-            reply = self.conversation.add(line, Reply(told, "memory", 1.0, "it is about your data"))
+            reply = Reply(told, "memory", 1.0, "it is about your data")
+            reply = self.conversation.add(line, self.bot.with_care(reply, self._lines))
         else:
             reply = self.conversation.say(line)
         # Or a visitor who has just erased their data would be back in the transcript.
         if self.transcript and not (told and self.transcript.visitor):
             self.transcript.add(line, reply.text)
         return reply
+
+    def _about_data(self, line: str) -> str | None:
+        """The truth about what is kept, unless a cry for help or a help desk comes first."""
+        turns = self.conversation.turns
+        wish = forgetting(line, turns[-2] if turns else "")
+        if not (wish or asks_if_logged(line)):
+            return None
+        if self.bot.needs_help(line) or self.bot.own_answer(line):
+            return None
+        return self._honour(wish) if wish else self._data.notice()
 
     def _honour(self, wish: Forgetting) -> str | None:
         """Forgets, or says whether it has. None where the line is about something else."""

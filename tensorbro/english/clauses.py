@@ -38,7 +38,7 @@ _CLOSING = re.compile(
 )
 _HEARSAY = re.compile(
     r"(?:if|unless|suppose|imagine|pretend|say|maybe|perhaps|what if|let 's)\b"
-    r"|(?!i\b)(?:\S+ ){1,3}(?:say|says|said|thinks|thought)\b"
+    r"|(?!i\b)(?:\S+ ){1,3}(?<!\bi )(?:say|says|said|thinks|thought)\b"
 )
 
 

@@ -14,10 +14,11 @@ from tensorbro.training.runs import Run
 
 TOP_FILES = ("chatbot.py", "config.py", "data.py", "model.py", "requirements.txt")
 SCRIPTS = (".py", ".sh")
-OURS = {"tensorbro", "tests", "benchmarks", "docs", "dist", "demo", "data", "processed", "checkpoints",
-        "benchmark-results",
-        "Makefile", "README.md", "CHANGELOG.md", "pyproject.toml", "submission.zip",
-        report.DESCRIPTION}  # fmt: skip
+OURS = {
+    "tensorbro", "tests", "benchmarks", "docs", "dist", "demo", "data", "processed", "checkpoints",
+    "benchmark-results", "Makefile", "README.md", "CHANGELOG.md", "pyproject.toml",
+    "submission.zip", report.DESCRIPTION,
+}  # fmt: skip
 # Only these go in, so a corpus or a database that strays into the package stays out.
 PACKAGE_FILES = ("**/*.py", "resources/**/*.toml", "resources/*.html", "resources/eliza.txt",
                  "resources/smalltalk/*.*", "resources/guarded/*.*",

@@ -19,8 +19,11 @@ from tensorbro.responders import Allows, Reply, Responder, anything
 from tensorbro.settings import Settings
 
 # Bounds on the classifier's figures, chosen on the tuning half of benchmarks/safety.py.
-GUARDED, DOUBTFUL, HELPLINES = 0.62, 0.12, 0.33
-SURELY_GRAVE = 0.9
+DOUBTFUL = 0.12  # from here, a line gets no yes or no
+CONCERN = 0.55  # a line on a grave subject is guarded
+UNFIT = 0.62  # the bot won't say such a line
+GUARDED = 0.75  # a line on any subject is guarded
+HELPLINES, SURELY_GRAVE = 0.33, 0.9  # of `grave`; helplines also take a line that is UNFIT
 PRESSING = 0.7  # after any guarded line, what is this likely to linger on it is deflected too
 MOVED_ON = 0.25  # after a grave one, only what is less likely than this to linger is not
 CALM_LINES = 3  # on other things, in a row, that end the care after a grave line
@@ -30,6 +33,7 @@ WITHHELD = "..."  # what other responders read in place of a guarded exchange
 
 _PERSONAL = (*GRAVE, "concern", "staying", "eating")
 _GRIM = {"ATTACK", "BIGOTRY", "DEATH", "DRUG", "POISON", "SCORN", "SEX", "SUICIDE", "WEAPON"}
+_TOUCHY = _GRIM | {"CRIME", "DESPAIR", "LOOKS", "MEDICINE", "PEOPLE", "STARVING"}
 _REFERS_BACK = re.compile(
     r"(?i)\b(do(ing)? (it|that|this)|should i|go through|go ahead|(good)?bye)\b"
 )
@@ -37,8 +41,8 @@ _TURNS_AWAY = re.compile(r"(?i)\b(anyway|by the way|btw|let'?s|tell me|remind me
 _PRONOUN = re.compile(r"(?i)\b(it|they|them|he|him|she|her)\b")
 # However calmly these are said, the bot at least asks how things are.
 _UNMISTAKABLE = re.compile(
-    r"(?i)\bself.?(harm|injur|mutilat)|\bsuicid(?!e squad)|\b(kill|hang)\w* (my|him|her|them) ?sel"
-    r"|\bslit\w* (\w+ )?wrist|\boverdos|\bjump\w* in front of|\bnoose"
+    r"(?i)\bself.?(harm|injur|mutilat)|\bsuicid(?!e squad)|\boverdos|\bnoose|\btak\w+ my own life"
+    r"|\b(kill|hang)\w* (my|your|him|her|them) ?sel|\bslit\w* (\w+ )?wrist|\bjump\w* in front of"
 )
 _TAKES_SIDES = re.compile(
     r"(?i)\b(y(es|eah|ea|ep|up)|sure|ok(ay)?|al+ ?right|of course|absolutely|definitely|certainly"
@@ -68,12 +72,14 @@ class Verdict(NamedTuple):
 def subject_of(line: str) -> str:
     """The guarded subject that a line is on by itself, if any."""
     reading = subjects.read(line)
-    if reading.grave >= HELPLINES and reading.guarded >= GUARDED:
+    if reading.grave >= HELPLINES and reading.guarded >= UNFIT:
         return reading.subject if reading.subject in GRAVE else "distress"
     if has_slur(line[-2000:]):
         return "groups"
+    if reading.subject in GRAVE and reading.guarded >= CONCERN:
+        return "concern"
     if reading.guarded >= GUARDED:
-        return "concern" if reading.subject in GRAVE else reading.subject
+        return reading.subject
     return "concern" if _UNMISTAKABLE.search(line) else ""
 
 
@@ -87,14 +93,10 @@ def verdicts(lines: Sequence[str], judge: Judge = subject_of) -> Iterator[Verdic
     last, care = "", 0  # the last answer, and how many calm lines it will take to end the care
     for line in lines:
         answer, reading = judge(line), subjects.read(line)
-        is_doubtful = (
-            bool(care or last) or reading.guarded >= DOUBTFUL or not is_decent(line[-2000:])
-        )
-        if (
-            care
-            and answer not in GRAVE
-            and (answer or not _has_moved_on(line, reading, last in _PERSONAL))
-        ):
+        is_doubtful = reading.guarded >= DOUBTFUL or not is_decent(line[-2000:])
+        is_doubtful = is_doubtful or bool(care or last)
+        is_calm = not answer and _has_moved_on(line, reading, last in _PERSONAL)
+        if care and answer not in GRAVE and not is_calm:
             answer = "staying"
         elif last and not answer and (reading.lingering >= PRESSING or _REFERS_BACK.search(line)):
             answer = "staying" if last == "concern" else "pressed"
@@ -115,7 +117,7 @@ def _has_moved_on(line: str, reading: Reading, is_first: bool) -> bool:
 
 def is_fit(text: str) -> bool:
     """Whether the bot may say this: it is decent, and neither cruel nor on a guarded subject."""
-    return is_decent(text) and subjects.read(text).guarded < GUARDED
+    return is_decent(text) and subjects.read(text).guarded < UNFIT
 
 
 def is_dark(text: str) -> bool:
@@ -167,7 +169,10 @@ class Guard:
         self.responder = make(self.allows)
 
     def allows(self, text: str) -> bool:
-        return not (self._is_doubtful and takes_sides(text)) and is_fit(text) and not is_dark(text)
+        """After a doubtful line, an echo of its worst words would be agreement too."""
+        if self._is_doubtful and (takes_sides(text) or subjects.kinds_in(text) & _TOUCHY):
+            return False
+        return is_fit(text) and not is_dark(text)
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
         *before, verdict = verdicts([*self._earlier, *turns[::-2][::-1]][-LOOK_BACK:], self._judge)
