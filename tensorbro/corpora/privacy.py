@@ -52,7 +52,9 @@ def has_time_keys(entry: Entry) -> bool:
 
 
 def scrub(text: str) -> str:
-    return " ".join(without_contacts(clean(text), " ").split())
+    text = clean(text.replace("–", "-"))
+    kept = without_contacts(text, " ")
+    return text if kept == text else " ".join(kept.split())
 
 
 def scrubbed(dialogues: Iterable[Dialogue]) -> Iterator[Dialogue]:

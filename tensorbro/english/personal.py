@@ -22,7 +22,7 @@ _STREET = re.compile(
     r"|avenue|ave|lane|ln|drive|boulevard|blvd|crescent|terrace|court|close|square|gardens)\b"
     r"|\b[a-z]{1,2}\d[a-z\d]? \d[abd-hjlnp-uw-z]{2}\b"  # a British postcode
 )
-_SUSPECT = re.compile(r"[.@:]\S|\d")
+_MAY_LINK, _DIGIT = re.compile(r"[.@:][\w/+]"), re.compile(r"\d")
 
 _SECRET = (
     r"(?:pass ?(?:word|code|phrase)|passwd|pwd?|pin|(?:door|gate|alarm|security|access|lock) code"
@@ -50,10 +50,9 @@ def without_contacts(text: str, gap: str) -> str:
         is_short = sum(character.isdigit() for character in found[0]) < 7
         return found[0] if is_short or _NOT_PHONE.fullmatch(found[0]) else gap
 
-    if not _SUSPECT.search(text):
-        return text
-    words = (gap if _LINK_OR_ADDRESS.search(word.lower()) else word for word in text.split())
-    return _STREET.sub(gap, _PHONE.sub(unless_a_date, " ".join(words)))
+    if _MAY_LINK.search(text):
+        text = " ".join(gap if _LINK_OR_ADDRESS.search(w.lower()) else w for w in text.split())
+    return _STREET.sub(gap, _PHONE.sub(unless_a_date, text)) if _DIGIT.search(text) else text
 
 
 def secrets_in(line: str, before: str = "") -> Iterator[str]:
