@@ -28,5 +28,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev,web,report,benchmarks,tensorboard]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,pretrained,web,report,benchmarks,tensorboard]"
 	touch $@

@@ -53,7 +53,9 @@ def run_step(model: "ChatBotModel", batch: Batch, step: int, rate: float) -> tup
 
 
 PROGRAM = "tensorbro" if __package__ else "python chatbot.py"
-PROJECT = Project(data.STEPS, config.NETWORK_SETTINGS, model_class, run_step, PROGRAM)
+PROJECT = Project(
+    data.STEPS, config.NETWORK_SETTINGS, model_class, run_step, PROGRAM, config.PRESETS
+)
 
 
 def train(given: Namespace, choices: Choices) -> int:
@@ -67,13 +69,14 @@ def train(given: Namespace, choices: Choices) -> int:
         from tensorbro.graph import replicas
 
         if not replicas.is_chief():
-            return replicas.follow(model_class(), run_step)
+            return replicas.follow(PROJECT.class_for, run_step)
     run = Run(places, given.run)
     busy = f"Another trainer is using {run.root}. Wait for it, or pick another --workspace."
     with locked(run.root, busy):
         plan = Plan(given, run, places, PROJECT)
-        system = choosing.for_sources(plan.sources)
+        system = choosing.for_sources(plan.sources, plan.base)
         plan.settle(choices, system.preset)
+        system.check(plan.settings)
         plan.prepare(system.material(plan.sources))
         course = system.course(plan)
         progress = plan.pick_up(course.schedule)
@@ -85,7 +88,7 @@ def train(given: Namespace, choices: Choices) -> int:
         from tensorbro.graph.runtime import describe_device
         from tensorbro.training.trainer import Trainer
 
-        say(describe_device(suggests_large=not given.preset and not plan.resumes))
+        say(describe_device(suggests_large=not (given.preset or plan.resumes or plan.base)))
         course.build_model(progress.seed, given.distribute)
         with closing(course.model):
             plan.start(course.model, progress, **system.facts(plan))
@@ -94,11 +97,12 @@ def train(given: Namespace, choices: Choices) -> int:
     if signal:
         say(f"Stopped and saved. Resume with: {PROJECT.command('train', run)} {run.record.flags}")
         return 128 + signal
-    system.finish(plan, course)
+    advice = system.finish(plan, course)
     why = "Stopped early, as it no longer improved" if progress.schedule.done < 1 else "Finished"
     say(
         f"{why}: {progress.best:.3f} {course.unit}.",
         f"Talk to it with: {PROJECT.command('chat', run)}",
+        *advice,
     )
     return 0
 

@@ -14,6 +14,7 @@ MEMORY_FILE = "memory.db"  # facts and lessons, inside DATA_PATH
 
 # ---- Data ----
 
+DEFAULT_DATA = "cornell"  # what is trained on without --data
 # Whole words learn fastest on a corpus of Cornell's size.
 TOKENS = "word"  # or subword, or char
 THRESHOLD = 2  # a word seen fewer times than this is unknown
@@ -41,6 +42,15 @@ INPUT_FEEDING = False
 RESIDUAL = True  # each layer adds to its input, and the output is normalised
 TIE_EMBEDDINGS = True  # one vector a word for encoder, decoder and softmax
 COPY = True  # the decoder may point at a word of the conversation, such as a name
+
+# ---- A pretrained network, in place of model.py's ----
+
+# A folder, or a name on the Hugging Face hub with perhaps @REVISION. --preset pretrained sets it.
+BASE = ""
+RANK = 16  # of each adapter: a small trained change to one of the base's matrices
+ADAPTED_LAYERS = 16  # the top ones; the layers below them cost training half as much
+BATCH_TOKENS = 512  # in place of BATCH_SIZE
+FULL_PRECISION = False  # train in float32 even on hardware that is faster in 16 bits
 
 # ---- Training ----
 
@@ -133,6 +143,26 @@ _CLASSIC = _PLAIN | {
 }
 
 PRESETS = {
+    # Fine-tunes a pretrained Transformer. Its runs also reply with these settings.
+    "pretrained": {
+        "BASE": "HuggingFaceTB/SmolLM2-360M-Instruct@a10cc1512eabd3dde888204e902eca88bddb4951",
+        "DEFAULT_DATA": "everyday",
+        "CONTEXT_TURNS": 7,
+        "CONTEXT_TOKENS": 200,
+        "BUCKETS": [(512, 72)],
+        "LR": 0.001,
+        "MAX_GRAD_NORM": 1.0,
+        "WEIGHT_DECAY": 0.0,
+        "EPOCHS": 2,
+        "MINUTES": 15,
+        "LESSON_ROUNDS": 8,
+        "LESSON_RATE": 0.5,
+        "REPLAYED_PAIRS": 24,
+        "CANDIDATES": 8,
+        "TOP_K": 20,
+        "MMI_WEIGHT": 0.6,
+        "EVAL_SAMPLE": 200,
+    },
     # A fixed workload, for comparing speed.
     "benchmark": _PLAIN,
     # The model of the CS20 handout.
@@ -210,5 +240,5 @@ DATA_SETTINGS = (
 )  # fmt: skip
 NETWORK_SETTINGS = (
     "CELL", "NUM_LAYERS", "HIDDEN_SIZE", "BIDIRECTIONAL", "ATTENTION", "INPUT_FEEDING", "RESIDUAL",
-    "TIE_EMBEDDINGS", "COPY", "OPTIMIZER", "AVERAGE",
+    "TIE_EMBEDDINGS", "COPY", "BASE", "RANK", "ADAPTED_LAYERS", "OPTIMIZER", "AVERAGE",
 )  # fmt: skip

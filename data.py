@@ -43,9 +43,10 @@ def to_pairs(dialogue: Dialogue, dropped: Counter[str], source: int = 0) -> list
         text = "" if too_long else clean(turn.text)
         if not text:
             cause = "too long" if too_long else "empty or missing utterance"
-        if index >= dialogue.context:  # the first turns only set the scene
+        brief = dialogue.briefs[index % 2]
+        if index >= dialogue.context and brief is not None:  # the first turns only set the scene
             if text and turns:
-                pairs.append(Pair(turns, text, turn.speaker, source))
+                pairs.append(Pair(turns, text, turn.speaker, source, brief))
             else:
                 dropped[cause] += 1
         turns = (*turns, text)[-KEPT_TURNS:] if text else ()

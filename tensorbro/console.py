@@ -1,7 +1,9 @@
 """Messages for the person at the keyboard. They go to stderr: stdout is for results."""
 
+import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, suppress
 
 from tqdm import tqdm
 
@@ -31,3 +33,19 @@ def say(*lines: str) -> None:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}" if count == 1 else f"{count:,.10g} {noun}s"
+
+
+@contextmanager
+def native_stderr_hidden() -> Iterator[None]:
+    """Some libraries' banners obey no setting. Python's own messages still get through."""
+    # Log handlers keep hold of this stream, so it stays open.
+    stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
+    with (
+        open(os.devnull, "w") as nowhere,
+        redirect_stderr(stderr if sys.stderr is sys.__stderr__ else sys.stderr),
+    ):
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)

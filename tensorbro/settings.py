@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 from tensorbro.console import say
 from tensorbro.errors import UserError
 
+PRETRAINED = "pretrained"  # the preset that goes with a BASE
 BUDGET = {"MINUTES", "EPOCHS"}
 PLACES = {"DATA_PATH", "PROCESSED_PATH", "CPT_PATH", "OUTPUT_FILE", "MEMORY_FILE"}
 FILES = {"ELIZA_SCRIPT", "DOMAINS", "TIMETABLE"}  # may be paths, and have no part in training
@@ -74,6 +75,7 @@ class Settings:
     CPT_PATH: Name
     OUTPUT_FILE: Name
     MEMORY_FILE: Name
+    DEFAULT_DATA: Name
     TOKENS: Literal["word", "subword", "char"]
     THRESHOLD: Count
     MAX_VOCAB: Count
@@ -93,6 +95,11 @@ class Settings:
     RESIDUAL: Switch
     TIE_EMBEDDINGS: Switch
     COPY: Switch
+    BASE: Text
+    RANK: Count
+    ADAPTED_LAYERS: Count
+    BATCH_TOKENS: Count
+    FULL_PRECISION: Switch
     BATCH_SIZE: Count
     OPTIMIZER: Literal["adam", "sgd"]
     LR: Rates
@@ -143,10 +150,14 @@ class Settings:
     TIMETABLE: Text
 
     def __init__(
-        self, values: Mapping[str, Any], workspace: Path = Path(), given: Collection[str] = ()
+        self,
+        values: Mapping[str, Any],
+        workspace: Path = Path(),
+        given: Collection[str] = (),
+        changed: Collection[str] = (),
     ) -> None:
-        """`given` names those that the command itself has set."""
-        self.given = given
+        """`given` names those that the command has set; `changed`, those not through a preset."""
+        self.given, self.changed = given, changed
         self.values = {name: _checked(name, value) for name, value in values.items()}
         self.workspace = workspace
         vars(self).update(self.values)
@@ -162,7 +173,7 @@ class Settings:
         return [name for name in self.values if name not in _KINDS]
 
     def but(self, **changes: Any) -> "Settings":
-        return Settings(self.values | changes, self.workspace, self.given)
+        return Settings(self.values | changes, self.workspace, self.given, self.changed)
 
 
 _KINDS = get_type_hints(Settings, include_extras=True)
@@ -191,7 +202,8 @@ class Choices:
             near = difflib.get_close_matches(name.upper(), defaults, n=1)
             cure = f"Did you mean {near[0]}?" if near else "config.py lists them all."
             raise UserError(f"There is no setting {name}. {cure}")
-        settings = Settings({**defaults, **inherited, **given}, self.workspace, given.keys())
+        values = {**defaults, **inherited, **given}
+        settings = Settings(values, self.workspace, given.keys(), self.changes.keys())
         if isinstance(settings.LR, list) and len(settings.LR) != len(settings.BUCKETS):
             raise UserError(
                 f"LR has {len(settings.LR)} rates for {len(settings.BUCKETS)} buckets. "

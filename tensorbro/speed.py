@@ -14,6 +14,12 @@ THREADS = min(os.cpu_count() or 1, 4)  # conversations that are replied to at on
 T = TypeVar("T")
 
 
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 class _Memo(dict[str, T]):
     def __init__(self, function: Callable[[str], T]) -> None:
         self._function = function

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tensorbro.corpora import finding
+from tensorbro.corpora.dialogue import brief_of
 from tensorbro.english.decency import is_decent, is_vile
+from tensorbro.english.facts import in_own_words
 from tensorbro.english.subjects import GRAVE
 from tensorbro.responders import Allows, Reply, Responder, anything, safety
 from tensorbro.responders.conversation import Conversation
@@ -23,6 +25,8 @@ from tensorbro.tasks import frames
 from tensorbro.tasks.domain import Context, domains
 from tensorbro.training.project import Project
 from tensorbro.training.runs import Run
+
+TOLD_FACTS = 12  # the most, of a user's, that go into a prompt
 
 
 class Wish(NamedTuple):
@@ -165,11 +169,22 @@ class Bot:
     def _frames(self, user: str) -> frames.Frames:
         return frames.Frames(self.domains, lambda: self._context(user), self.is_decent)
 
-    def _generator(self, network: Network, persona: Persona | None, allows: Allows) -> Generator:
-        """One conversation's own."""
-        speaker, loaded = persona.voice if persona else "", network.generator()
+    def _generator(
+        self, network: Network, persona: Persona | None, allows: Allows, user: str | None = None
+    ) -> Generator:
+        """One conversation's own. Given a user, it is told what is remembered of them."""
+
+        def brief() -> str:
+            told = in_own_words(self.store.facts(user)) if user is not None else []
+            return brief_of(persona.sentences() if persona else [], told[-TOLD_FACTS:])
+
         return replace(
-            loaded, seed=self.seed, speaker=speaker, allows=allows, waiting=lambda: self.waiting
+            network.generator(),
+            seed=self.seed,
+            speaker=persona.voice if persona else "",
+            allows=allows,
+            waiting=lambda: self.waiting,
+            brief=brief,
         )
 
     def _may_be_own(self, text: str) -> bool:

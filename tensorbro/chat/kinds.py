@@ -38,9 +38,8 @@ class NetworkBot(Bot):
 
     def _responder(self, user: str, persona: Persona | None, is_fit: Allows) -> Responder:
         assert self.network
-        return Deferred(
-            partial(self._generator, self.network, persona, _in_character(persona, is_fit))
-        )
+        allows = _in_character(persona, is_fit)
+        return Deferred(partial(self._generator, self.network, persona, allows))
 
 
 class HybridBot(NetworkBot):
@@ -50,7 +49,10 @@ class HybridBot(NetworkBot):
         self, settings: Settings, network: Network | None = None, seed: int | None = None
     ) -> None:
         super().__init__(settings, network, seed)
-        self._indexes = Loading(partial(self._load_indexes, network.run)) if network else None
+        self._is_fluent = bool(network and network.system.is_fluent)
+        self._indexes: Loading[Indexes] | None = None
+        if network and not self._is_fluent:
+            self._indexes = Loading(partial(self._load_indexes, network.run))
 
     def _load_indexes(self, run: Run) -> Indexes:
         sources = finding.at_hand(run.sources(self.settings), self.settings)
@@ -78,13 +80,14 @@ class HybridBot(NetworkBot):
             persona,
             self._frames(user),
             indexes=None if has_voice else self._indexes,  # others' lines would break the voice
-            generator=Deferred(partial(self._generator, network, persona, allows))
+            generator=Deferred(partial(self._generator, network, persona, allows, user))
             if network
             else None,
             last_resort=Screened(Eliza(self.script), is_fit),
             allows=allows,
             sure_similarity=self.settings.SURE_SIMILARITY,
             chance=random.Random(self.seed),
+            is_fluent=self._is_fluent,
         )
 
 
@@ -155,7 +158,7 @@ class TaskBot(Bot):
 
     @classmethod
     def open(cls, wish: Wish) -> Bot:
-        run = Run(wish.settings, wish.run)
+        run = Run.named_or_at(wish.settings, wish.run)
         if run.read() and choosing.of_run(run).bot == cls.kind:
             return cls(wish.settings, Network(wish, run), wish.seed)
         if wish.data or wish.run:

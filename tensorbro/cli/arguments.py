@@ -8,13 +8,12 @@ from typing import NoReturn
 
 from tensorbro import __version__
 from tensorbro.errors import UserError
-from tensorbro.settings import Choices, parse_assignment
+from tensorbro.settings import PRETRAINED, Choices, parse_assignment
 
 EXAMPLES = """examples:
   %(prog)s --mode train                      train on Cornell until it stops improving
   %(prog)s --mode train --minutes 5          the best bot that five minutes buy
-  %(prog)s --mode train --data cornell:0.3 dailydialog smalltalk:3
-                                               the mix that talks best
+  %(prog)s --mode train --preset pretrained  the bot that makes most sense
   %(prog)s --mode train --from default --run me --data chat.txt --persona Sam
                                                fine-tune a copy to talk like Sam
   %(prog)s --mode chat                       talk; the transcript is processed/output_convo.txt
@@ -24,9 +23,10 @@ EXAMPLES = """examples:
   %(prog)s --mode duet --other-bot eliza     two bots talk
   %(prog)s --mode serve --host 0.0.0.0       a page for the whole class
   %(prog)s --mode submit                     write submission.zip
+  %(prog)s --mode export --as bot --to mine.bot          for a friend's --run mine.bot
 """
 
-MODES = ["train", "chat", "eval", "duet", "serve", "submit"]
+MODES = ["train", "chat", "eval", "duet", "serve", "submit", "export"]
 BOTS = ["hybrid", "seq2seq", "retrieval", "eliza", "task"]
 TALKING = ("chat", "duet", "serve")
 FLAG_MODES = {
@@ -34,7 +34,9 @@ FLAG_MODES = {
     **dict.fromkeys(["split", "json"], ("eval",)),
     "against": ("eval", "submit"),
     **dict.fromkeys(["turns", "opening", "other_bot", "other_run", "other_persona"], ("duet",)),
-    **dict.fromkeys(["host", "port", "share_private"], ("serve",)),
+    **dict.fromkeys(["host", "port"], ("serve",)),
+    **dict.fromkeys(["form", "to"], ("export",)),
+    "share_private": ("serve", "export"),
     "data": ("train", "eval", *TALKING),
     "persona": ("train", *TALKING),
     "user": ("chat",),
@@ -55,7 +57,8 @@ def _common_parser(description: str) -> argparse.ArgumentParser:
         action="extend",
         default=[],
         metavar="SOURCE",
-        help="a path, cornell, dailydialog, smalltalk or feedback; SOURCE:3 weighs it threefold, "
+        help="a path, cornell, dailydialog, empatheticdialogues, personachat, smalltalk, everyday or "
+        "feedback; SOURCE:3 weighs it threefold, "
         "and SOURCE:public says that it is no private chat "
         "(default: what the workspace last used, else cornell)",
     )
@@ -69,7 +72,11 @@ def _common_parser(description: str) -> argparse.ArgumentParser:
         metavar="DIR",
         help="where data/, processed/ and checkpoints/ are (default: the current folder)",
     )
-    add("--run", metavar="NAME", help="a model of its own, in checkpoints/NAME")
+    add(
+        "--run",
+        metavar="NAME",
+        help="a model of its own, in checkpoints/NAME; to use one, also a folder or a bot's file",
+    )
     add("--seed", type=seed, metavar="N", help="makes the random choices repeatable")
     add(
         "--set",
@@ -104,8 +111,10 @@ def of_chatbot(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = _parse(parser, argv)
     for name, modes in FLAG_MODES.items():
         if getattr(arguments, name) and arguments.mode not in modes:
-            flag = "from" if name == "parent" else name.replace("_", "-")
+            flag = {"parent": "from", "form": "as"}.get(name, name.replace("_", "-"))
             parser.error(f"--{flag} goes with --mode {' or '.join(modes)}")
+    if arguments.mode == "export" and not arguments.to:
+        parser.error("--mode export needs --to PATH")
     if arguments.split and arguments.data:
         parser.error("Give --split or --data, not both")
     bots = {arguments.bot, arguments.other_bot}
@@ -143,7 +152,19 @@ def _add_mode_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("serve").add_argument
     add("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in (default: 127.0.0.1)")
     add("--port", type=_between(0, 65535), metavar="N", help="default: 8000; 0 is any free one")
-    add("--share-private", action="store_true", help="serve a model that has read private chats")
+    add(
+        "--share-private",
+        action="store_true",
+        help="serve or export a model that has read private chats",
+    )
+    add = parser.add_argument_group("export").add_argument
+    add(
+        "--as",
+        dest="form",
+        choices=["bot", "huggingface", "gguf"],
+        help="for TensorBro, transformers or llama.cpp (default: bot)",
+    )
+    add("--to", type=Path, metavar="PATH", help="the file to write; for huggingface, the folder")
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:
@@ -167,6 +188,8 @@ def choices(arguments: argparse.Namespace, config: ModuleType) -> Choices:
     for flag in ("minutes", "epochs", "decode"):
         if (value := getattr(arguments, flag, None)) is not None:
             changes[flag.upper()] = value
-    found = Choices(config, arguments.preset, changes, arguments.workspace.expanduser())
+    starts_from_base = changes.get("BASE", config.BASE) and not getattr(arguments, "parent", None)
+    preset = arguments.preset or (PRETRAINED if starts_from_base else None)
+    found = Choices(config, preset, changes, arguments.workspace.expanduser())
     found.publish()
     return found

@@ -14,12 +14,11 @@ from tensorbro.chat.bot import Bot, Wish
 from tensorbro.chat.duet import duet
 from tensorbro.chat.kinds import BOTS
 from tensorbro.chat.transcript import Transcript
-from tensorbro.cli.running import extra
 from tensorbro.console import say
 from tensorbro.dataset.preparing import Preparation, Steps
 from tensorbro.dataset.processed import Processed
 from tensorbro.dataset.sources import choose_sources
-from tensorbro.errors import UserError
+from tensorbro.errors import UserError, extra
 from tensorbro.evaluation import Evaluation
 from tensorbro.evaluation.comparison import Comparison
 from tensorbro.settings import Choices, Settings
@@ -33,7 +32,7 @@ REPORTED = 200  # conversations that the report's evaluation replies to
 
 def prepare(names: Sequence[str], choices: Choices, steps: Steps) -> None:
     sources = choose_sources(names, choices.resolve())
-    system = choosing.for_sources(sources)
+    system = choosing.for_sources(sources, choices.resolve().BASE)
     choices.announce(system.preset)
     Preparation(system.material(sources), choices.resolve(system.preset), steps).run()
 
@@ -123,11 +122,12 @@ def _scores(
     if not other.read():
         others = ", ".join(other.others()) or "none"
         raise UserError(f"There is no model in {other.folder} to compare with. Runs: {others}.")
-    if other.record.system != run.record.system:
+    if choosing.of_run(other).bot != system.bot:
         raise UserError(
             f"A {run.record.system} run cannot be compared with a {other.record.system} run."
         )
     first, second = (
-        system.evaluate(project.as_it_trained(r), r, settings, held_out) for r in (run, other)
+        choosing.of_run(r).evaluate(project.as_it_trained(r), r, settings, held_out)
+        for r in (run, other)
     )
     return first, Comparison.of((run, other), first, second)

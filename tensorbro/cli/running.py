@@ -3,22 +3,12 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from tensorbro.console import say
 from tensorbro.errors import UserError
-
-
-@contextmanager
-def extra(name: str) -> Iterator[None]:
-    """Around the imports that an optional extra provides."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        cure = f'In TensorBro\'s folder, run: pip install ".[{name}]"'
-        raise UserError(f"This mode needs the package {error.name}. {cure}") from None
 
 
 def run(main: Callable[[], int]) -> NoReturn:
@@ -33,6 +23,8 @@ def run(main: Callable[[], int]) -> NoReturn:
         say(str(error))
     except KeyboardInterrupt:
         status = 130
+    except MemoryError:
+        say("There is too little memory. Close other programs, or use a smaller model.")
     except BrokenPipeError:
         pass
     except OSError as error:

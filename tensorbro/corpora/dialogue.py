@@ -14,6 +14,9 @@ MAX_SCORED_CHARACTERS = 250
 _PUBLISHED = {
     "the Cornell corpus": "cornell: film scripts (Danescu-Niculescu-Mizil and Lee, 2011)",
     "DailyDialog": "dailydialog: everyday talk for learners of English (Li et al., 2017)",
+    "EmpatheticDialogues": "empatheticdialogues: people tell of their day (Rashkin et al., 2019)",
+    "Persona-Chat": "personachat: crowdworkers in character (Zhang et al., 2018)",
+    "Synthetic-Persona-Chat": "personachat: model-written, in character (Jandaghi et al., 2023)",
 }
 
 
@@ -30,6 +33,14 @@ class Dialogue(NamedTuple):
     split: str | None = None  # set where the source itself says train, valid or test
     context: int = 1  # how many of the first turns are not replies to learn
     thread: str = ""  # dialogues that branch from one thread stay in one split
+    # What each of two speakers knows, in the order that they speak; None for one not to imitate.
+    briefs: tuple[str | None, str | None] = ("", "")
+
+
+def brief_of(own: Iterable[str], told: Iterable[str] = ()) -> str:
+    """From sentences in the first person: the speaker's own, and those that the user has said."""
+    parts = {"About you": " ".join(own), "Your friend has told you": " ".join(told)}
+    return " ".join(f'{title}: "{text}"' for title, text in parts.items() if text)
 
 
 class Message(NamedTuple):
@@ -98,6 +109,7 @@ class Pair(NamedTuple):
     reply: str
     speaker: str = ""  # of the reply
     source: int = 0  # its place among the sources
+    brief: str = ""  # what its speaker knows
 
     @property
     def prompt(self) -> str:

@@ -1,6 +1,8 @@
 """The corpora that go by name. A download is kept only if its checksum is right."""
 
+import re
 import shutil
+import tempfile
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +25,10 @@ class Mirror(NamedTuple):
         return self.url.rpartition("/")[2]
 
 
+_SYNTHETIC = (
+    "https://raw.githubusercontent.com/google-research-datasets/Synthetic-Persona-Chat/"
+    "1f367a0f05d388ca96ebbbc9e5752ab19ac76510/data"
+)
 MIRRORS = {
     "cornell": [
         Mirror(
@@ -40,13 +46,31 @@ MIRRORS = {
             "c641e88cbf21fd7c1b57289387f9107d33fe8685a2b37fe8066b82776535ea89",
         ),
     ],
+    "empatheticdialogues": [
+        Mirror(
+            "https://dl.fbaipublicfiles.com/parlai/empatheticdialogues/empatheticdialogues.tar.gz",
+            "56f234d77b7dd1f005fd365bb17769cfe346c3c84295b69bc069c8ccb83be03d",
+        )
+    ],
+    "personachat": [
+        Mirror(
+            f"{_SYNTHETIC}/Synthetic-Persona-Chat_valid.csv",
+            "e8128d2b7b0eed8064715cb1d71cdd241a3fa28ddf6fb80ece5c8156c1fd819d",
+        ),
+        Mirror(
+            f"{_SYNTHETIC}/Synthetic-Persona-Chat_test.csv",
+            "531356d642b426ef8fc4d65446330cb34c7b473a4cf482ad12a8cf7838fe52a8",
+        ),
+    ],
 }
+IN_PARTS = {"personachat"}  # all of its files are wanted, in a folder of its name
 
 
 def copy_of(name: str, folder: Path) -> Path | None:
     """The corpus, where it is already in the data folder."""
     if name != "cornell":
-        return next((p for p in sorted(folder.glob("[!.]*")) if name in p.name.lower()), None)
+        paths = sorted(folder.glob("[!.]*"), key=lambda path: (path.name != name, path))
+        return next((p for p in paths if name in re.sub("[-_ ]", "", p.name.lower())), None)
     zips = sorted(folder.glob("*.zip"))
     named = (p for p in zips if p.name == MIRRORS[name][0].file_name or _holds_cornell(p))
     return cornell.folder_in(folder) or next(named, None)
@@ -64,6 +88,8 @@ def fetch(name: str, folder: Path) -> Path:
     """The copy in the data folder, which is downloaded if there is none."""
     if copy := copy_of(name, folder):
         return copy
+    if name in IN_PARTS:
+        return _fetch_parts(name, folder)
     failures = []
     for mirror in MIRRORS[name]:
         try:
@@ -71,8 +97,25 @@ def fetch(name: str, folder: Path) -> Path:
             return folder / mirror.file_name
         except UserError as error:
             failures.append(str(error))
-    by_hand = f"Get the file by hand and save it as {folder / mirror.file_name}"
-    raise UserError(f"{' '.join(failures)}\n{by_hand}, or use --data smalltalk.")
+    raise _by_hand(" ".join(failures), folder / mirror.file_name)
+
+
+def _fetch_parts(name: str, folder: Path) -> Path:
+    """The folder appears whole or not at all."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+        for part in MIRRORS[name]:
+            try:
+                download(*part, Path(scratch, name, part.file_name))
+            except UserError as error:
+                raise _by_hand(str(error), folder / name / part.file_name) from None
+        return Path(scratch, name).rename(folder / name)
+
+
+def _by_hand(failure: str, path: Path) -> UserError:
+    return UserError(
+        f"{failure}\nGet the file by hand and save it as {path}, or use --data smalltalk."
+    )
 
 
 def download(url: str, sha256: str, target: Path) -> None:

@@ -17,6 +17,7 @@ from tensorbro.corpora import (
     annotated,
     cornell,
     download,
+    everyday,
     feedback,
     labels,
     marks,
@@ -32,7 +33,8 @@ from tensorbro.files import is_web_page
 from tensorbro.settings import Settings
 from tensorbro.store import Store
 
-NAMES = (*download.MIRRORS, "smalltalk", feedback.NAME)
+EMBEDDED = {"smalltalk": smalltalk.source, "everyday": everyday.source}
+NAMES = (*download.MIRRORS, *EMBEDDED, feedback.NAME)
 MAX_WEIGHT = 1000
 _TOLD = "(?::public|:private)?"  # by its owner, whatever the file looks like
 _SPEC = re.compile(
@@ -88,8 +90,8 @@ def find(spec: str, settings: Settings, downloads: bool = True) -> Source:
     name, options, format_, weight = parse(spec)
     private = False if name in NAMES else privacy_in(options)
     folder = settings.data_folder
-    if name == "smalltalk":
-        source = smalltalk.source()
+    if name in EMBEDDED:
+        source = EMBEDDED[name]()
     elif name == feedback.NAME:
         source = feedback.source(Store.of(settings))
     elif name in download.MIRRORS:

@@ -4,7 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tensorbro.corpora import feedback, json_chats, plain, scripts, tables, threads, whatsapp
+from tensorbro.corpora import (
+    crowdsourced,
+    feedback,
+    json_chats,
+    plain,
+    scripts,
+    tables,
+    threads,
+    whatsapp,
+)
 from tensorbro.corpora.dialogue import Dialogue
 from tensorbro.corpora.entries import Entry
 from tensorbro.corpora.json_chats import has_keys
@@ -51,6 +60,15 @@ def formats(lessons: Callable[[], Sequence[Lesson]] = list) -> dict[str, Format]
             "JSON lists of messages", _keys("messages"), json_chats.read_messages, has_time_keys
         ),
         "dailydialog": Format("DailyDialog", plain.is_dailydialog, plain.read_dailydialog),
+        "empathetic": Format(
+            "EmpatheticDialogues", crowdsourced.is_empathetic, crowdsourced.read_empathetic
+        ),
+        "convai": Format(
+            "Persona-Chat", crowdsourced.is_persona_chat, crowdsourced.read_persona_chat
+        ),
+        "synthetic": Format(
+            "Synthetic-Persona-Chat", crowdsourced.is_synthetic, crowdsourced.read_synthetic
+        ),
         "convo": Format(
             "a TensorBro transcript",
             feedback.is_transcript,

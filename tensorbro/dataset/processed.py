@@ -36,6 +36,7 @@ class Recipe(msgspec.Struct):
     described: list[str] = []
     inputs: list[list[str]] = []  # each source's stamps
     settings: dict[str, Any] = {}
+    default: str = "cornell"  # DEFAULT_DATA
     base: str | None = None  # a checksum of the vocabulary that is to grow
     code: str = ""  # and of the code that prepares them
     own: dict[str, str] = {}  # the user's text files, with their checksums

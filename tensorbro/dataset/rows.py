@@ -28,6 +28,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def __getitem__(self, row: int) -> list[int]:
+        return self.ids[self._starts[row] :][: self.lengths[row]].tolist()
+
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> "Rows":
         lengths = np.fromiter(map(len, rows), np.int32)
@@ -47,6 +50,10 @@ class Rows:
             each = np.repeat(weights[rows], self.lengths[rows])
             counts += np.bincount(self.ids[self._starts[first] :][: len(each)], each, size)
         return counts
+
+    def occurrences(self, token: int) -> np.ndarray:
+        """In each row, none of which is empty."""
+        return np.add.reduceat(self.ids == token, self._starts, dtype=np.int32)
 
     def padded(self, pad: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The chosen rows, filled to the length of their longest."""

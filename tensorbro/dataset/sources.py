@@ -15,15 +15,19 @@ from tensorbro.settings import Settings
 
 
 def choose_sources(names: Sequence[str], settings: Settings) -> list[Source]:
-    """Those named; else the user's new files in processed/; else the last used; else Cornell."""
+    """Those named; else the user's new files in processed/; else the last used; else the default.
+
+    What was last used only as another preset's default gives way to this one's.
+    """
     processed = Processed(settings)
     here = str(processed.folder.resolve())
     own = processed.own_files()
     if not names:
         is_new = own and own != processed.manifest.own
         names = [here] if is_new else [name for name in processed.sources if own or name != here]
+        names = [] if names == processed.manifest.default.split() else names
     sources: dict[str, Source] = {}
-    for name in names or ["cornell"]:
+    for name in names or settings.DEFAULT_DATA.split():
         path, options, _, weight = finding.parse(name)
         if Path(path).resolve() != Path(here):
             source = finding.find(name, settings)

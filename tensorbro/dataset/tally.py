@@ -26,18 +26,19 @@ class Tally:
         self._samples: list[list[Pair]] = [[] for _ in sources]
 
     def add(
-        self, split: str, pairs: list[Pair], reply_ids: np.ndarray, buckets: np.ndarray
+        self, split: str, pairs: list[Pair], is_unknown: np.ndarray, buckets: np.ndarray
     ) -> None:
+        """`is_unknown` has a value for each token of the replies."""
         self.kept[split] += len(pairs)
         self._by_source.update(pair.source for pair in pairs)
         self._by_bucket.update(buckets.tolist() if split == "train" else [])
-        self._tokens[split] += len(reply_ids)
-        self._unknown[split] += int(np.sum(reply_ids == Vocabulary.special.unknown))
+        self._tokens[split] += len(is_unknown)
+        self._unknown[split] += int(is_unknown.sum())
         for pair in pairs:
             if len(self._samples[pair.source]) < SHOWN_PAIRS:
                 self._samples[pair.source].append(pair)
 
-    def report(self, vocabulary: Vocabulary) -> list[str]:
+    def report(self, vocabulary: Vocabulary, tokens: int) -> list[str]:
         buckets = {str(tuple(size)): self._by_bucket[i] for i, size in enumerate(self.buckets)}
         unknown = [f"{self._unknown[s] / n:.2%} in {s}" for s, n in self._tokens.items() if n]
         return [
@@ -46,7 +47,7 @@ class Tally:
             "Pairs dropped:  " + _listed(+self.dropped),
             *(["Passed over:    " + _listed(+self.flaws)] if +self.flaws else []),
             "Buckets:        " + _listed(buckets),
-            f"Vocabulary:     {len(vocabulary):,} {vocabulary.kind} tokens",
+            f"Vocabulary:     {tokens:,} {vocabulary.kind} tokens",
             "Unknown rate:   " + ", ".join(unknown[:2]),
             *(["Voices:         " + ", ".join(vocabulary.voices)] if vocabulary.voices else []),
         ]

@@ -27,6 +27,8 @@ def reply_losses(
     pad, end = tokenizer.special.pad, tokenizer.special.end
     opened = zip(voices, replies, strict=True)
     prompt_rows, reply_rows = Rows.of(prompts), Rows.of([[v, *ids, end] for v, ids in opened])
+    if tokenizer.is_continuous:  # the model itself groups the texts that start alike
+        return model.losses(Batch(prompt_rows.padded(pad), reply_rows.padded(pad), pad), ranking)
     order = np.lexsort((prompt_rows.lengths, reply_rows.lengths))
     batch_numbers = np.cumsum(reply_rows.lengths[order]) // BATCH_TOKENS
     losses = np.empty(len(order))
@@ -51,7 +53,7 @@ class Likelihood(NamedTuple):
     def of(cls, model: ReplyModel, tokenizer: Tokenizer, pairs: Sequence[Pair]) -> "Likelihood":
         """Scores each reply in its speaker's voice."""
         replies = [tokenizer.encode(pair.reply) for pair in pairs]
-        prompts = [tokenizer.prompt(pair.turns) for pair in pairs]
+        prompts = [tokenizer.prompt(pair.turns, pair.speaker, pair.brief) for pair in pairs]
         voices = [tokenizer.voice(pair.speaker) for pair in pairs]
         nats = reply_losses(model, tokenizer, prompts, replies, voices)
         unknown = [[*map(tokenizer.unknown_characters, tokenizer.split(p.reply))] for p in pairs]

@@ -94,7 +94,8 @@ class Search:
     def _allowed(self, decoder: Decoder, replies: np.ndarray, parents: np.ndarray) -> np.ndarray:
         """One step, with no chance for a special token, an empty reply or a repeated n-gram."""
         chances, special = decoder.step(replies[:, -1], parents), self.tokenizer.special
-        chances[:, [special.pad, special.unknown, special.start]] = 0
+        chances[:, self.tokenizer.unsayable] = 0
+        chances[:, self.tokenizer.size :] = 0
         length = replies.shape[1]
         if length == 1:
             chances[:, [special.end, *self.banned_openings]] = 0

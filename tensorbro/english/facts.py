@@ -1,7 +1,7 @@
 """A fact about a speaker, and how to say it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tensorbro.english.clauses import whole
@@ -94,3 +94,8 @@ def saying(key: str, values: Sequence[str], own: bool = False) -> str:
 
 def sentence(words: str) -> str:
     return words[0].upper() + words[1:] + ("" if words[-1] in ".!?" else ".")
+
+
+def in_own_words(facts: Mapping[str, Sequence[str]]) -> list[str]:
+    """A sentence for each fact, in the first person."""
+    return [sentence(saying(key, values, own=True)) for key, values in facts.items()]

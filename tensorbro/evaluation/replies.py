@@ -66,11 +66,15 @@ def evaluate(
     return Evaluation(figures, MEANINGS, ratios, said, table(figures))
 
 
+def _as_speaker(bot: Generator, pair: Pair, seed: int = 0) -> Generator:
+    return replace(bot, seed=seed, speaker=pair.speaker, brief=lambda: pair.brief)
+
+
 def reply_to_all(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> list[str]:
     """Several conversations run at once, each with a seed of its own so that the result repeats."""
 
     def reply(pair: Pair, seed: int) -> str:
-        twin = replace(bot, seed=seed, speaker=pair.speaker)
+        twin = _as_speaker(bot, pair, seed)
         return Conversation(twin, turns=pair.turns[:-1]).say(pair.prompt).text
 
     with ThreadPoolExecutor(THREADS) as threads:
@@ -86,7 +90,7 @@ def hits(bot: Generator, pairs: Sequence[Pair], random: np.random.Generator) -> 
     for pair, truth in zip(pairs, truths, strict=True):
         drawn = (pool[index] for index in random.permutation(len(pool))[: DISTRACTORS + 1])
         others = [reply for reply in drawn if reply != truth][:DISTRACTORS]
-        prompts += [bot.prompt(pair.turns)] * (len(others) + 1)
+        prompts += [_as_speaker(bot, pair).prompt(pair.turns)] * (len(others) + 1)
         replies += [truth, *others]
         voices += [bot.tokenizer.voice(pair.speaker)] * (len(others) + 1)
     scores = bot.relevance(prompts, replies, voices).reshape(len(pairs), -1)

@@ -2,7 +2,7 @@
 
 Every machine keeps one copy of the weights, and makes the same update from the summed gradients.
 The chief alone has the data, the lock and the checkpoints. It sends the others the model's shape,
-its state, and then each batch, so they need no files.
+its state, and then each batch, so they need no files but a pretrained base.
 """
 
 import io
@@ -23,7 +23,7 @@ from tensorbro.dataset.rows import Batch
 from tensorbro.errors import UserError
 from tensorbro.graph import runtime
 from tensorbro.graph.runtime import tf, v1
-from tensorbro.graph.shards import Compute, Feed, Shards, inputs_for, placeholders
+from tensorbro.graph.shards import Compute, Feed, Shards, placeholders
 from tensorbro.settings import Settings
 from tensorbro.text.vocabulary import Special
 
@@ -117,7 +117,7 @@ class Replicas(Shards):
         return [(total(loss)[0], [total(gradient) for gradient in gradients])]
 
     def run_gathered(self, fetches: Any, batch: Batch, seed: int, step: int, common: Feed) -> Any:
-        parts = inputs_for(batch, self.cluster.size * self.local, seed, step)[self._own]
+        parts = self._inputs_for(batch, self.cluster.size * self.local, seed, step)[self._own]
         feed = dict(
             zip(
                 tf.nest.flatten(self._per_replica), (v for part in parts for v in part), strict=True
@@ -214,7 +214,9 @@ class Leader(Replicas):
                     self._post.send(seconds=10)
 
 
-def follow(model_class: Any, run_step: Callable[[Any, Batch, int, float], object]) -> int:
+def follow(
+    model_class: Callable[[Settings], Any], run_step: Callable[[Any, Batch, int, float], object]
+) -> int:
     """What every machine but the chief does."""
     say("Waiting for the chief ...")
     replicas = Replicas(cpus=1)
@@ -229,7 +231,8 @@ def follow(model_class: Any, run_step: Callable[[Any, Batch, int, float], object
             raise UserError(
                 f"The chief has {devices} GPUs, and this machine {replicas.local}. They must match."
             )
-        model = model_class(Settings(values), outline, False, seed, replicas)
+        settings = Settings(values)
+        model = model_class(settings)(settings, outline, False, seed, replicas)
         model.build_graph()
         for variable in _state(replicas):
             model.assign(variable, *post.receive())

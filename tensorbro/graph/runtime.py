@@ -3,48 +3,24 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 
-from tensorbro.speed import no_garbage_collection
-
-
-@contextmanager
-def _native_stderr_hidden() -> Iterator[None]:
-    """Some of TensorFlow's banners obey no setting. Python's own messages still get through."""
-    # Log handlers keep hold of this stream, so it stays open.
-    stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
-    with (
-        open(os.devnull, "w") as nowhere,
-        redirect_stderr(stderr if sys.stderr is sys.__stderr__ else sys.stderr),
-    ):
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(stderr.fileno(), 2)
-
+from tensorbro.console import native_stderr_hidden
+from tensorbro.speed import cores, no_garbage_collection
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # faster matrix products on every x86 CPU
 # Without this, sessions share one thread pool and their own thread counts are ignored.
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
-with _native_stderr_hidden(), no_garbage_collection():
+with native_stderr_hidden(), no_garbage_collection():
     import tensorflow as tf
 
 tf.get_logger().setLevel("ERROR")
 tf.debugging.disable_traceback_filtering()  # its wrapper on every op slows graph building
 v1 = tf.compat.v1
 Tensor = Any  # TensorFlow ships no type stubs
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def gpus() -> list[Any]:

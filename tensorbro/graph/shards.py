@@ -36,13 +36,11 @@ def placeholders() -> list[Tensor]:
     return [v1.placeholder(tf.int64, shape) for shape in ([None, None], [None, None], [2])]
 
 
-def inputs_for(batch: Batch, count: int, seed: int, step: int) -> list[tuple[Any, ...]]:
-    """What each part feeds to its placeholders. No two parts or steps share a seed."""
-    return [(*part[:2], (seed, step * count + i)) for i, part in enumerate(split(batch, count))]
-
-
 class Shards:
     """A session, and the threads that run it. A GPU takes each batch whole, as one shard."""
+
+    # The two matrices that a part of a batch is fed as.
+    arrange: Callable[[Batch], Sequence[np.ndarray]] = staticmethod(lambda batch: batch[:2])
 
     def __init__(self, batch_size: int, training: bool) -> None:
         most = min(runtime.cores(), batch_size // MIN_PAIRS, MAX_SHARDS)
@@ -87,7 +85,7 @@ class Shards:
 
     def run_gathered(self, fetches: Any, batch: Batch, seed: int, step: int, common: Feed) -> Any:
         """Runs the shards, and then what was built on `gather`'s results."""
-        parts = inputs_for(batch, self.count, seed, step)
+        parts = self._inputs_for(batch, self.count, seed, step)
         feeds = [dict(zip(self._inputs, part, strict=True)) for part in parts]
         if self.count == 1:
             return self.session.run(fetches, feeds[0] | common)
@@ -96,6 +94,11 @@ class Shards:
 
     def close(self) -> None:
         self.session.close()
+
+    def _inputs_for(self, batch: Batch, count: int, seed: int, step: int) -> list[tuple[Any, ...]]:
+        """What each part feeds to its placeholders. No two parts or steps share a seed."""
+        parts = enumerate(map(self.arrange, split(batch, count)))
+        return [(*part, (seed, step * count + i)) for i, part in parts]
 
     def _run_each(self, fetches: Sequence[Any], feeds: Sequence[Feed]) -> list[Any]:
         run = partial(self.session.run, options=INLINE if self.count > 1 else None)

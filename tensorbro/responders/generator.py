@@ -42,6 +42,7 @@ class Generator:
     speaker: str = ""  # whose voice to reply in
     allows: Allows = anything
     waiting: Callable[[], int] = lambda: 0  # other people in the queue: the more, the fewer draws
+    brief: Callable[[], str] = str  # what it knows of itself and of the user
 
     def __post_init__(self) -> None:
         self.voice = self.tokenizer.voice(self.speaker)
@@ -62,9 +63,10 @@ class Generator:
         weighs_offers = self.settings.DECODE == "rerank" and not self.waiting()
         offered = self._offered(offers, prompt) if weighs_offers else {}
         for way in (self.settings.DECODE, self.settings.DECODE, "beam"):
-            found = {h: self._words(h) for h in [*self._candidates(search, way), *offered]}
+            whole = {h: self._whole(h) for h in [*self._candidates(search, way), *offered]}
+            found = {h: self.tokenizer.words(ids) for h, ids in whole.items()}
             texts = {
-                hypothesis: offered.get(hypothesis) or self.tokenizer.write(words)
+                hypothesis: offered.get(hypothesis) or self.tokenizer.text(whole[hypothesis])
                 for hypothesis, words in found.items()
                 if is_sayable(words, heard, self.tokenizer) and gist(words) not in taken
             }
@@ -83,8 +85,8 @@ class Generator:
 
     def prompt(self, turns: Sequence[str]) -> Ids:
         """What the network reads of cleaned turns, which are punctuated if its corpus was."""
-        is_punctuated = self.tokenizer.is_punctuated
-        return self.tokenizer.prompt([*map(with_ending, turns)] if is_punctuated else turns)
+        turns = [*map(with_ending, turns)] if self.tokenizer.is_punctuated else turns
+        return self.tokenizer.prompt(turns, self.speaker, self.brief())
 
     def relevance(
         self, prompts: Sequence[Ids], replies: Sequence[Ids], voices: Ids = ()
@@ -157,12 +159,15 @@ class Generator:
         scores = self.relevance([prompt] * len(finalists), [h.ids for h in finalists])
         return {finalists[i]: float(scores[i]) for i in np.argsort(-scores, kind="stable")}
 
-    def _words(self, hypothesis: Hypothesis) -> list[str]:
+    def _whole(self, hypothesis: Hypothesis) -> Ids:
         """A reply that the length limit cut off keeps its whole sentences."""
-        words = self.tokenizer.words(hypothesis.ids)
-        while words and not hypothesis.finished and words[-1] not in SENTENCE_ENDS:
-            words.pop()
-        return words
+        ids = hypothesis.ids
+        while ids and not hypothesis.finished and not self._ends_sentence(ids):
+            ids = ids[:-1]
+        return ids
+
+    def _ends_sentence(self, ids: Ids) -> bool:
+        return bool(SENTENCE_ENDS.intersection(self.tokenizer.words(ids)[-1:]))
 
 
 def _surprise(hypothesis: Hypothesis) -> float:

@@ -38,6 +38,7 @@ class Hybrid:
     allows: Allows
     sure_similarity: float
     chance: random.Random
+    is_fluent: bool = False  # whether the network puts a new fact better than "Got it" does
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
         if reply := self.memory.corrected(turns) or self.lessons.learn(turns):
@@ -46,9 +47,10 @@ class Hybrid:
         if not lesson and (reply := self.tasks.respond(turns)):
             return reply
         noted = self.memory.note(turns)  # a fact is kept whoever answers
+        is_stock = self.is_fluent and noted and noted.source == "memory"
         return (
             lesson
-            or self._personal(noted, turns)
+            or self._personal(None if is_stock else noted, turns)
             or self._from_corpora(turns)
             or noted
             or self.last_resort.respond(turns)

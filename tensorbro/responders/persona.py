@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tensorbro.english.facts import MANY, NEAREST, OPPOSITES, Fact, key_of, mentions
+from tensorbro.english.facts import MANY, NEAREST, OPPOSITES, Fact, in_own_words, key_of, mentions
 from tensorbro.english.questions import EVERYTHING, Question, asked, turns_back
 from tensorbro.english.statements import stated
 from tensorbro.errors import UserError
@@ -28,6 +28,10 @@ class Persona:
     @property
     def name(self) -> str:
         return self.facts["name"][0]
+
+    def sentences(self) -> list[str]:
+        """What a prompt says of it. A voice alone needs none, as the prompt names the speaker."""
+        return [] if self.voice and len(self.facts) == 1 else in_own_words(self.facts)
 
     def respond(self, turns: Sequence[str]) -> Reply | None:
         questions = [question for question in asked(turns[-1]) if question.of_bot]

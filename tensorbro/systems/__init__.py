@@ -28,6 +28,10 @@ class HeldOut(NamedTuple):
 class System(Protocol):
     preset: str | None  # for a command that names none
     bot: str | None  # the only --bot that can speak for it, if there is just one
+    is_fluent: bool  # whether its own words beat stock ones
+
+    def check(self, settings: Settings) -> None:
+        """Refuses, before any data is prepared, what could not be trained."""
 
     def material(self, sources: Sequence[Source]) -> Sequence[Source]:
         """The sources, as the dialogues to train on."""
@@ -37,7 +41,8 @@ class System(Protocol):
     def facts(self, plan: Plan) -> dict[str, Any]:
         """Its part of a new run's record."""
 
-    def finish(self, plan: Plan, course: Course) -> None: ...
+    def finish(self, plan: Plan, course: Course) -> list[str]:
+        """Readies the run for chat, and gives any last advice."""
 
     def load(
         self, project: Project, run: Run, settings: Settings, seed: int | None

@@ -64,14 +64,23 @@ class PairCourse:
     def __len__(self) -> int:
         return len(self.data)
 
+    def outline(self) -> Outline:
+        return self.data.outline()
+
+    def generator(self, seed: int) -> Generator:
+        """With the weights as they are at the moment."""
+        settings = self.plan.settings
+        allows = fit_filter(settings)
+        return Generator(self.model, self.tokenizer, settings, seed, self.plan.speaker, allows)
+
     def build_model(self, seed: int, distribute: bool) -> None:
-        settings, outline, shards = self.plan.settings, self.data.outline(), None
+        settings, outline, shards = self.plan.settings, self.outline(), None
         with no_garbage_collection():
             if distribute:
                 from tensorbro.graph.replicas import Leader
 
                 shards = Leader(settings, outline, seed)
-            self.model = self.project.model_class()(settings, outline, False, seed, shards)
+            self.model = self.project.class_for(settings)(settings, outline, False, seed, shards)
             self.model.build_graph()
 
     def epoch(self, random: np.random.Generator, skip: int) -> Iterator[Batch]:
@@ -90,18 +99,13 @@ class PairCourse:
         return Outcome(loss / tokens, len(batch.replies), tokens, curves)
 
     def validate(self, seed: int) -> Validation:
-        plan, settings = self.plan, self.plan.settings
-        found = Likelihood.of(self.model, self.tokenizer, self.valid).figures(
-            plan.run.record.sources
-        )
+        bot, sources = self.generator(seed), self.plan.run.record.sources
+        found = Likelihood.of(bot.model, self.tokenizer, self.valid).figures(sources)
         perplexity, bits = found["perplexity"], found["bits_per_char"]
         lines = [
             f"validation perplexity {perplexity:.1f}, {bits:.3f} {self.unit}",
             *by_source(found),
         ]
-        bot = Generator(
-            self.model, self.tokenizer, settings, seed, plan.speaker, fit_filter(settings)
-        )
         for prompt in SAMPLE_PROMPTS if math.isfinite(bits) else ():
             lines.append(f"    {prompt}  ->  {Conversation(bot).say(prompt).text}")
         figures = {"valid_perplexity": perplexity, "valid_bits_per_char": bits}
@@ -111,6 +115,10 @@ class PairCourse:
 class Chat:
     preset: str | None = None
     bot: str | None = None
+    is_fluent = False
+
+    def check(self, settings: Settings) -> None:
+        """Any settings will do."""
 
     def material(self, sources: Sequence[Source]) -> Sequence[Source]:
         return sources
@@ -126,17 +134,18 @@ class Chat:
             "task": None,
         }
 
-    def finish(self, plan: Plan, course: Course) -> None:
+    def finish(self, plan: Plan, course: Course) -> list[str]:
         """Builds the hybrid's indexes now, so that the first chat need not wait for them."""
         small_talk_index(plan.settings)
         corpus_index(plan.sources, plan.settings)
         if len(course) < SMALL_CORPUS and not course.keeps_last and not plan.ancestor:
             say("A corpus this small talks better learned by heart: try --preset memorize --fresh.")
+        train = plan.project.command("train", Run(plan.settings, "smart"))
+        return [f"For a bot that makes far more sense: {train} --preset pretrained"]
 
     def load(self, project: Project, run: Run, settings: Settings, seed: int | None) -> Generator:
-        """The run's best weights, on the CPU. Its architecture wins; how it decodes stays free."""
-        free = {*settings.values} - {*project.fixed} - ({*settings.added()} - {*settings.given})
-        settings = settings.but(**{n: v for n, v in run.record.settings.items() if n not in free})
+        """The run's best weights, on the CPU."""
+        settings = project.settings_of(run, settings)
         if not run.record.context:  # it has only ever seen lone prompts
             settings = settings.but(CONTEXT_TURNS=1)
         vocabulary = run.vocabulary()

@@ -6,14 +6,22 @@ from tensorbro.corpora.dialogue import Source
 from tensorbro.errors import UserError
 from tensorbro.systems import System
 from tensorbro.systems.chat import Chat
+from tensorbro.systems.pretrained import Pretrained
 from tensorbro.systems.sequicity import Sequicity
 from tensorbro.training.runs import Run
 
-SYSTEMS: dict[str, System] = {"chat": Chat(), "sequicity": Sequicity()}
+SYSTEMS: dict[str, System] = {"chat": Chat(), "pretrained": Pretrained(), "sequicity": Sequicity()}
 
 
-def for_sources(sources: Sequence[Source]) -> System:
-    return SYSTEMS["sequicity" if any(source.annotations for source in sources) else "chat"]
+def for_sources(sources: Sequence[Source], base: str) -> System:
+    """`base` is the setting BASE."""
+    if any(source.annotations for source in sources):
+        if base:
+            raise UserError(
+                "Dialogues that come with a database cannot train a pretrained network."
+            )
+        return SYSTEMS["sequicity"]
+    return SYSTEMS["pretrained" if base else "chat"]
 
 
 def of_run(run: Run) -> System:

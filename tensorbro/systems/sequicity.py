@@ -38,8 +38,9 @@ class Sequicity(Chat):
         database = Task.of(plan.sources[0]).database
         return {"system": "sequicity", "context": False, "task": asdict(database)}
 
-    def finish(self, plan: Plan, course: Course) -> None:
+    def finish(self, plan: Plan, course: Course) -> list[str]:
         """It has nothing to index."""
+        return []
 
     def load(self, project: Project, run: Run, settings: Settings, seed: int | None) -> Generator:
         """Its voices are signals, so they are not exaggerated."""

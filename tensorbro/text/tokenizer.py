@@ -26,13 +26,25 @@ class Tokenizer(Protocol):
     longest_reply: int  # tokens
     tokens_per_word: int
     is_punctuated: bool  # whether its corpus ends its sentences
+    is_continuous: bool  # whether a reply goes on from its prompt, as one text
+    size: int
+
+    @property
+    def unsayable(self) -> Ids:
+        """The tokens that no reply may hold."""
 
     def split(self, text: str) -> list[str]: ...
 
     def encode(self, text: str) -> Ids: ...
 
-    def prompt(self, turns: Sequence[str]) -> Ids:
-        """What the network reads of a conversation. Of an overlong turn, that is its end."""
+    def prompt(self, turns: Sequence[str], speaker: str = "", brief: str = "") -> Ids:
+        """What the network reads of a conversation. Of an overlong turn, that is its end.
+
+        `speaker` is who replies, and `brief` what they know, where a prompt has room for those.
+        """
+
+    def laid_out(self, turns: Sequence[str], speaker: str = "", brief: str = "") -> Ids:
+        """The same for training, which leaves out a pair that this makes too long."""
 
     def voice(self, speaker: str) -> int:
         """The token that opens this speaker's replies."""
@@ -41,16 +53,24 @@ class Tokenizer(Protocol):
 
     def words(self, ids: Ids) -> list[str]: ...
 
-    def write(self, words: Sequence[str]) -> str: ...
+    def text(self, ids: Ids) -> str: ...
 
     def is_word(self, word: str) -> bool: ...
 
     def unknown_characters(self, word: str) -> int:
         """How many of the word's characters the unknown token stands in for."""
 
+    def listing(self) -> list[str]:
+        """Every token."""
+
+    def edit(self) -> str:
+        """An example of how text is now split in another way than in training, if it is."""
+
 
 class CorpusTokenizer:
     """The tokenizer of a vocabulary that was learned from a corpus, with data.py's functions."""
+
+    is_continuous = False
 
     def __init__(
         self,
@@ -66,6 +86,7 @@ class CorpusTokenizer:
             vocabulary.words,
         )
         self.blank: Ids = [self.special.end]
+        self.size, self.unsayable = len(vocabulary), self.special[:3]
         self.longest_prompt, self.longest_reply = settings.BUCKETS[-1]
         self.tokens_per_word = CHARACTERS_PER_WORD if vocabulary.kind == "char" else 1
         commonest = vocabulary.tokens[:PUNCTUATED_RANK]
@@ -74,10 +95,10 @@ class CorpusTokenizer:
         # A turn is in several pairs in a row.
         self.encode = lru_cache(maxsize=16)(lambda text: tuple(to_ids(vocabulary, text)))
 
-    def prompt(self, turns: Sequence[str]) -> Ids:
+    def prompt(self, turns: Sequence[str], speaker: str = "", brief: str = "") -> Ids:
         return self.laid_out(turns)[-self.longest_prompt :] or self.blank
 
-    def laid_out(self, turns: Sequence[str]) -> list[int]:
+    def laid_out(self, turns: Sequence[str], speaker: str = "", brief: str = "") -> Ids:
         """The last turn, then those before it, with the end token between each two.
 
         Earlier turns fill what room CONTEXT_TOKENS leaves, each from its end: what was said last.
@@ -92,6 +113,12 @@ class CorpusTokenizer:
 
     def tokens(self, ids: Ids) -> list[str]:
         return [self.vocabulary.tokens[index] for index in ids]
+
+    def text(self, ids: Ids) -> str:
+        return self.write(self.words(ids))
+
+    def listing(self) -> list[str]:
+        return self.vocabulary.tokens
 
     def is_word(self, word: str) -> bool:
         return word in self.vocabulary.forms
@@ -108,7 +135,6 @@ class CorpusTokenizer:
         self.vocabulary.splits = dict(sorted(found.items() - plain.items()))
 
     def edit(self) -> str:
-        """An example of how text is now split in another way than in training, if it is."""
         for text, before in self._samples().items():
             if (now := " ".join(self.split(text))) != before:
                 return f'"{text}" was "{before}", and is now "{now}"'

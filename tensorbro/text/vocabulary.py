@@ -10,6 +10,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import msgspec
 
+from tensorbro.hub import Base
 from tensorbro.settings import Settings
 from tensorbro.speed import memo
 from tensorbro.text.cleaning import one_line
@@ -31,11 +32,14 @@ class Special(NamedTuple):
 class Vocabulary(msgspec.Struct, dict=True):
     """vocab.json. One list of tokens for prompts and replies alike lets the decoder copy."""
 
-    kind: Literal["word", "subword", "char"]
+    kind: Literal["word", "subword", "char", "pretrained"]
     tokens: list[str]
     merges: bytes  # a SentencePiece model, for subwords
     forms: dict[str, str]  # each word's usual spelling
     splits: dict[str, str] = {}  # samples of how its tokenizer split text, to notice an edit by
+    # A pretrained network has its base's tokens. Its vocabulary holds only these, and its voices.
+    base: str = ""
+    base_stamp: str = ""
     special: ClassVar = Special(*range(4))
 
     def __len__(self) -> int:
@@ -62,7 +66,12 @@ class Vocabulary(msgspec.Struct, dict=True):
         new.sort(key=lambda token: (-counts[token], token))
         voices = [t for t in dict.fromkeys(map(_voice_token, speakers)) if t not in base.ids]
         room = max(0, settings.MAX_VOCAB - len(base) - len(voices))
-        return cls(base.kind, base.tokens + new[:room] + voices, base.merges, dict(base.forms))
+        tokens = base.tokens + new[:room] + voices
+        return cls(base.kind, tokens, base.merges, dict(base.forms), {}, base.base, base.base_stamp)
+
+    @classmethod
+    def of_base(cls, base: Base) -> "Vocabulary":
+        return cls("pretrained", SPECIALS, b"", {}, {}, base.name, base.stamp)
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -77,6 +86,9 @@ class Vocabulary(msgspec.Struct, dict=True):
         """The token that opens this speaker's replies."""
         start = self.special.start
         return self.ids.get(_voice_token(speaker), start) if speaker and self.voices else start
+
+    def has_voice(self, speaker: str) -> bool:
+        return self.voice(speaker) != self.special.start
 
     def pieces(self, words: list[str]) -> Sequence[str]:
         """The words as tokens."""

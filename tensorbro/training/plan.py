@@ -16,6 +16,7 @@ from tensorbro.dataset.processed import Processed
 from tensorbro.dataset.sources import choose_sources
 from tensorbro.errors import UserError
 from tensorbro.settings import BUDGET, PLACES, Choices, Settings, differences
+from tensorbro.text.vocabulary import Vocabulary
 from tensorbro.text.voices import nearest_voices, pick_voice
 from tensorbro.training.course import Trainable
 from tensorbro.training.project import Project
@@ -31,18 +32,22 @@ class Plan:
     settings: Settings
     processed: Processed
     speaker: str  # the one voice to train, if any
+    _vocabulary: Vocabulary | None = None  # the ancestor's
 
     def __init__(self, arguments: Namespace, run: Run, places: Settings, project: Project) -> None:
         """Of `places`, only the folders are read."""
         self.arguments, self.project, self.run = arguments, project, run
-        self.sources = choose_sources(arguments.data, places)
+        self.sources = choose_sources(arguments.data, places) if arguments.data else []
         self.resumes = not arguments.fresh and self.run.read()
         self.parent = self._parent(places)  # set only where fine-tuning begins now
         self.resumes = self.resumes and not self.parent
         # A fine-tuned run's settings and vocabulary are its parent's, and from then on its own.
-        self.ancestor = self.parent or (
-            self.run if self.resumes and self.run.record.parent else None
-        )
+        is_tuned = self.resumes and (run.record.parent or run.record.settings.get("BASE"))
+        self.ancestor = self.parent or (run if is_tuned else None)
+        stored = self.ancestor.record.settings if self.ancestor else {}
+        self.base = stored.get("BASE") or places.BASE
+        default = stored.get("DEFAULT_DATA", places.DEFAULT_DATA)
+        self.sources = self.sources or choose_sources([], places.but(DEFAULT_DATA=default))
         self.rehearses = bool(self.ancestor) and self.sources[0].is_lessons
         # Lessons alone would make the network forget the rest, so its own corpora go with them.
         self._replays = self.rehearses and len(self.sources) == 1
@@ -78,14 +83,24 @@ class Plan:
         inherited = {name: value for name, value in stored.items() if name not in left_out}
         self.settings = choices.resolve(preset, inherited)
         choices.announce(preset)
+        if self.ancestor and stored.get("BASE"):  # it keeps its base, wherever that is now
+            self._vocabulary = self.ancestor.vocabulary_for(self.settings)
+            self.settings = self.settings.but(BASE=self._vocabulary.base)
+            stored["BASE"] = self._vocabulary.base
+        elif self.settings.BASE and (old := self.parent or (self.run if self.resumes else None)):
+            raise UserError(
+                f"The run in {old.folder} is not a pretrained network. Use --run NAME, without "
+                "--from, to train one beside it, or --fresh to move it aside."
+            )
+        elif self.ancestor:
+            self._vocabulary = self.ancestor.vocabulary()
         shapes = ["TOKENS", *sorted(set(self.project.network_settings) - FREE_WHEN_FINE_TUNING)]
         if self.parent and (changed := differences(stored, self.settings.values, shapes)):
             raise UserError(f"The run in {self.parent.folder} has {changed}. A copy must too.")
         self._check(self.settings.values, self.project.fixed)
 
     def prepare(self, sources: Sequence[Source]) -> None:
-        base = self.ancestor.vocabulary() if self.ancestor else None
-        preparation = Preparation(sources, self.settings, self.project.steps, base)
+        preparation = Preparation(sources, self.settings, self.project.steps, self._vocabulary)
         self.processed = preparation.run(self._check_data)
         name, voices = (
             self.arguments.persona or self.settings.SPEAKER,

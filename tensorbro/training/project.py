@@ -7,7 +7,7 @@ be compared with one from after an edit. A run holds only a checksum: it never b
 import runpy
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,6 +31,7 @@ class Project:
     model_class: Callable[[], Any]  # a function, as model.py loads TensorFlow
     run_step: Callable[[Any, Batch, int, float], tuple[float, float]]
     program: str  # what users type to start it
+    presets: Mapping[str, Mapping[str, Any]]
     network: str = ""  # the checksum of `model_class`, where that is from an earlier model.py
 
     @property
@@ -42,6 +43,19 @@ class Project:
         """The settings that a checkpoint's weights depend on."""
         return (*self.steps.data_settings, *self.network_settings)
 
+    def class_for(self, settings: Settings) -> Any:
+        """The model to train."""
+        if settings.BASE:
+            from tensorbro.networks.tuning import AdaptedModel
+
+            return AdaptedModel
+        return self.model_class()
+
+    def settings_of(self, run: Run, settings: Settings) -> Settings:
+        """The run's architecture wins; how it decodes stays free."""
+        free = {*settings.values} - {*self.fixed} - ({*settings.added()} - {*settings.given})
+        return settings.but(**{n: v for n, v in run.record.settings.items() if n not in free})
+
     def command(self, mode: str, run: Run) -> str:
         words = ["--mode", mode]
         words += ["--workspace", str(run.workspace)] if run.workspace.parts else []
@@ -49,7 +63,7 @@ class Project:
         return f"{self.program} {shlex.join(words)}"
 
     def trained(self, settings: Settings, name: str | None = None) -> Run:
-        if (run := Run(settings, name)).read():
+        if (run := Run.named_or_at(settings, name)).read():
             return run
         others = f" These runs exist, for --run: {', '.join(run.others())}." if run.others() else ""
         raise UserError(

@@ -21,15 +21,17 @@ from msgspec.structs import replace
 from tensorbro.console import say
 from tensorbro.corpora import labels
 from tensorbro.errors import UserError
-from tensorbro.files import read_json, replacing, sync, write_json
+from tensorbro.files import file_digest, read_json, replacing, sync, write_json
+from tensorbro.hub import Base
 from tensorbro.settings import Settings
 from tensorbro.text.vocabulary import Vocabulary
-from tensorbro.training import weights
+from tensorbro.training import bundles, weights
 from tensorbro.training.schedule import Progress
 from tensorbro.training.weights import CURE, Saved, Slot
 
 FORMAT = 1
 DEFAULT = "default"  # names the run in checkpoints/ itself
+_NAME = re.compile(r"\w[\w-]*")
 _WEIGHTS = re.compile(r"((?:best|latest)-(\d+))\.(?:index|data-00000-of-00001)(?:\.tempstate\d+)?")
 _OTHER_FILES = re.compile(r"run\.json|vocab\.json|history\.jsonl|events\.out\.tfevents\..*")
 _NEXT_VOCABULARY = ".vocab.next.json"
@@ -90,7 +92,7 @@ class Run:
     record: Record  # once it has been read, or begun
 
     def __init__(self, settings: Settings, name: str | None = None) -> None:
-        if name is not None and not re.fullmatch(r"\w[\w-]*", name):
+        if name is not None and not _NAME.fullmatch(name):
             raise UserError(f"A run's name is letters, digits, - and _, which {name!r} is not.")
         self.name = name = None if name == DEFAULT else name
         self.workspace = settings.workspace
@@ -100,13 +102,21 @@ class Run:
         self._replaced: list[Path] = []  # the files of the run that was here before it
 
     @classmethod
-    def named_or_at(cls, settings: Settings, name: str) -> "Run":
-        """A run of this workspace by its name, or the folder of any run or workspace."""
+    def named_or_at(cls, settings: Settings, name: str | None) -> "Run":
+        """A run of this workspace by its name, any run's or workspace's folder, or a bot's file."""
+        if name is None or name == DEFAULT:
+            return cls(settings)
         path = Path(name).expanduser()
         places = [settings.runs_folder / name, path / settings.CPT_PATH, path]
         places += [settings.workspace / name]
         folder = next((place for place in places if (place / "run.json").is_file()), None)
-        if name == DEFAULT or not folder:
+        if not folder and (file := next(filter(Path.is_file, places[2:]), None)):
+            folder = bundles.opened(file, settings.processed_folder)
+        if not folder and not _NAME.fullmatch(name):
+            raise UserError(
+                f"{name} is neither a run's name, nor a run's folder, nor a bot's file."
+            )
+        if not folder:
             return cls(settings, name)
         run = cls(settings)
         run.folder = folder
@@ -144,9 +154,31 @@ class Run:
         is_waiting = self.record.switching and waiting.exists()
         return read_json(waiting if is_waiting else self.folder / "vocab.json", Vocabulary, CURE)
 
+    def vocabulary_for(self, settings: Settings) -> Vocabulary:
+        """A pretrained run's. It names its base, unless --set BASE=FOLDER says where that is."""
+        vocabulary = self.vocabulary()
+        base = Base(settings.BASE if "BASE" in settings.changed else vocabulary.base)
+        if base.stamp != vocabulary.base_stamp:
+            raise UserError(
+                f"The run in {self.folder} was trained from {vocabulary.base}, and {base.name} has "
+                "other weights. --set BASE=FOLDER says where its own are. To train from these, "
+                "use --run NAME or --fresh."
+            )
+        return replace(vocabulary, base=base.name)
+
     def arrays(self) -> dict[str, np.ndarray]:
         """The best weights."""
         return weights.arrays(self.folder / (self.record.best or self.record.latest))
+
+    def weights_stamp(self) -> str:
+        """Changes whenever the best weights do."""
+        while True:
+            before = self.record
+            with suppress(FileNotFoundError):
+                if len(paths := sorted(self._files(before.best or before.latest))) > 1:
+                    return " ".join(map(file_digest, paths))
+            if not self.read() or self.record == before:  # or a live trainer has replaced them
+                raise UserError(f"The weights in {self.folder} are missing. {CURE}")
 
     def others(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("[!.]*/run.json"))

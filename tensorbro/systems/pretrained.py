@@ -1,0 +1,90 @@
+"""Open conversation with a pretrained Transformer, of which training changes only the adapters."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import Any
+
+import numpy as np
+
+from tensorbro.corpora.dialogue import Pair
+from tensorbro.dataset.batches import Outline
+from tensorbro.dataset.rows import Batch
+from tensorbro.hub import Base
+from tensorbro.networks import dealing, loading, memory
+from tensorbro.responders.fluent import FluentGenerator
+from tensorbro.responders.generator import Generator
+from tensorbro.responders.safety import fit_filter
+from tensorbro.settings import PRETRAINED, Settings
+from tensorbro.systems.chat import Chat, PairCourse
+from tensorbro.training.course import Course
+from tensorbro.training.plan import Plan
+from tensorbro.training.project import Project
+from tensorbro.training.runs import Run
+from tensorbro.training.schedule import Schedule
+
+VALIDATED_PAIRS = 96  # --mode eval scores them all
+FEWEST_PAIRS = 400  # a small corpus gets more than EPOCHS passes, unless --epochs says otherwise
+REPLY_SHARE = 1 / 3  # of a batch's tokens, roughly
+
+
+class ConversationCourse(PairCourse):
+    """Trains on the same pairs, with those of one conversation in one batch."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.valid = _first_of_each_source(list(self.valid))
+        if not plan.rehearses:
+            epochs = max(plan.settings.EPOCHS, math.ceil(FEWEST_PAIRS / len(self)))
+            self.schedule = Schedule(plan.settings.MINUTES, epochs)
+
+    def outline(self) -> Outline:
+        tokens = REPLY_SHARE * self.plan.settings.BATCH_TOKENS
+        return Outline(self.tokenizer.special, np.zeros(0), False, tokens)
+
+    def epoch(self, random: np.random.Generator, skip: int) -> Iterator[Batch]:
+        found = dealing.batches(self.data, self.tokenizer, random, apart=self.plan.rehearses)
+        return islice(found, skip, None)
+
+    def generator(self, seed: int) -> Generator:
+        """Greedy, as the graph for training decodes slowly."""
+        settings = self.plan.settings.but(DECODE="greedy")
+        allows = fit_filter(settings)
+        return FluentGenerator(
+            self.model.replier, self.tokenizer, settings, seed, self.plan.speaker, allows
+        )
+
+
+def _first_of_each_source(pairs: list[Pair]) -> list[Pair]:
+    parts = [list(part) for _, part in groupby(pairs, lambda pair: pair.source)]
+    return [pair for part in parts for pair in part[: VALIDATED_PAIRS // len(parts) + 1]]
+
+
+class Pretrained(Chat):
+    is_fluent = True
+
+    def check(self, settings: Settings) -> None:
+        """Its shape is known before its weights are downloaded."""
+        memory.check_training(Base(settings.BASE), settings, bytes_a_weight=2)
+
+    def course(self, plan: Plan) -> Course:
+        return ConversationCourse(plan)
+
+    def facts(self, plan: Plan) -> dict[str, Any]:
+        return {"system": "pretrained", "context": plan.settings.CONTEXT_TURNS > 1, "task": None}
+
+    def finish(self, plan: Plan, course: Course) -> list[str]:
+        """Converts the network now, so that the first chat need not wait for that."""
+        del course.model  # and the memory that it holds
+        loading.converted(plan.run, plan.settings)
+        return []
+
+    def load(self, project: Project, run: Run, settings: Settings, seed: int | None) -> Generator:
+        """It decodes as its preset says, except where the command says otherwise."""
+        preset = project.presets[PRETRAINED]
+        settings = settings.but(**{name: preset[name] for name in preset.keys() - settings.given})
+        vocabulary = run.vocabulary_for(settings)
+        model = loading.replier(run, settings)
+        settings = project.settings_of(run, settings)
+        tokenizer = project.steps.tokenizer(vocabulary, settings)
+        return FluentGenerator(model, tokenizer, settings, seed, allows=fit_filter(settings))
