@@ -2,7 +2,7 @@
 
     python chatbot.py --mode train
     python chatbot.py --mode chat
-    python chatbot.py --mode eval | duet | serve | submit    (in tensorbro/cli/modes.py)
+    python chatbot.py --mode eval | duet | serve | submit | export    (in tensorbro/cli/modes.py)
 
 TensorFlow is imported where it is used, so that prompts and refusals come at once.
 """
@@ -146,6 +146,7 @@ MODES = {
     "duet": modes.converse,
     "serve": modes.serve,
     "submit": modes.submit,
+    "export": modes.export,
 }
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -152,3 +153,11 @@ def trained_once(tmp_path_factory):
 def trained(trained_once, tmp_path):
     """A workspace with a small bot that has read smalltalk. Its name is a wildcard pattern."""
     return shutil.copytree(trained_once, tmp_path / "my [bot] é")
+
+
+@pytest.fixture(scope="session")
+def base_of(tmp_path_factory):
+    """Gives the folder of a tiny pretrained model of some kind."""
+    import bases
+
+    return cache(lambda kind: bases.write(kind, tmp_path_factory.mktemp(kind)))

@@ -8,6 +8,7 @@ import json
 import lzma
 import shutil
 import zipfile
+from collections import Counter
 
 import pytest
 import zstandard
@@ -21,7 +22,8 @@ from conftest import (
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorbro.corpora import entries, finding, threads
+import data
+from tensorbro.corpora import entries, everyday, finding, threads
 from tensorbro.corpora.privacy import scrub
 from tensorbro.errors import UserError
 from tensorbro.text.cleaning import clean
@@ -265,3 +267,75 @@ def test_the_transcript_is_a_source_without_its_unapproved_corrections(tmp_path)
         "ping",
     ]
     assert "pong" not in str(texts) and "wrong" not in str(texts)
+
+
+EMPATHETIC = """conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags
+hit:1_conv:2,1,proud,A race,0,I won_comma_ and got 1_comma_000 "points,5|5,
+hit:1_conv:2,2,proud,A race,1,Well done!,5|5,,Wrong one|Another
+hit:1_conv:2,4,proud,A race,1,A reply to a lost row.,5|5,
+hit:2_conv:4,1,sad,A cat,0,My cat left.,5|5,
+hit:2_conv:4,2,sad,A cat,1,Oh no.,5|5,
+"""
+CONVAI = """1 your persona: i bake.
+2 partner's persona: i ski.
+3 hi , what do you do ?\ti bake bread .\t\twrong one|another
+4 i ski !\tfun .
+1 your persona: i sing.
+2 __SILENCE__\thello .
+3 hey\tla la .
+"""
+SYNTHETIC = """user 1 personas,user 2 personas,Best Generated Conversation
+"I ski.
+I am tall.",I bake.,"User 1: What do you do?
+User 2: I bake, mostly.
+(Later that day)
+User 1: I'm [user 1's name].
+User 2: Hi.
+User 2: Still there?
+User 1: Yes."
+"""
+SKIS, BAKES = 'About you: "I ski. I am tall."', 'About you: "I bake."'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "wanted"),
+    [
+        (
+            "empatheticdialogues",
+            EMPATHETIC,
+            [('I won, and got 1,000 "points', "Well done!", ""), ("My cat left.", "Oh no.", "")],
+        ),
+        (
+            "personachat",
+            CONVAI,
+            [
+                ("hi, what do you do?", "i bake bread.", 'About you: "i bake."'),
+                ("i bake bread.", "i ski!", 'About you: "i ski."'),
+                ("i ski!", "fun.", 'About you: "i bake."'),
+                ("hello.", "hey", ""),
+                ("hey", "la la.", 'About you: "i sing."'),
+            ],
+        ),
+        (
+            "personachat",
+            SYNTHETIC,
+            [("What do you do?", "I bake, mostly.", BAKES), ("Still there?", "Yes.", SKIS)],
+        ),
+    ],
+)
+def test_named_corpora_give_each_reply_its_speakers_persona(tmp_path, name, text, wanted):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "part").write_text(text)
+    talks = finding.find(name, settings_for(DATA_PATH=str(tmp_path))).read(Counter())
+    pairs = [pair for talk in talks for pair in data.to_pairs(talk, Counter())]
+    assert [(pair.prompt, pair.reply, pair.brief) for pair in pairs] == wanted
+
+
+def test_everyday_teaches_only_the_bots_turns():
+    lines = [
+        line
+        for path in everyday.FOLDER.glob("*.txt")
+        for line in path.read_text("utf-8").split("\n")
+    ]
+    bots = [line for line in lines if line and not line.startswith(("> ", "self: ", "known: "))]
+    assert sorted(reply for _, reply in read("everyday")[0]) == sorted(map(clean, bots))

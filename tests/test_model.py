@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from conftest import END, PAD, START, settings_for
+from gpu_kernels import assert_runs_on_a_gpu
 
 import config
 import model
@@ -17,9 +18,6 @@ COUNTS = np.arange(40, 0, -1)
 PROMPTS = [[4, 5, 6, 7, 5], [8], [9, 10, END, 11]]
 REPLIES = [[START, 12, 5, END], [START, 13, 14, 8, 15, 16, END], [START, 17, END]]
 BATCH = Batch(Rows.of(PROMPTS).padded(PAD), Rows.of(REPLIES).padded(PAD), PAD)
-
-# These have no GPU kernel and need none: they are the Saver's, with its file names.
-HOST_OPS = {("SaveV2",), ("RestoreV2",), ("Const", "string")}
 
 
 def build(preset=None, **changes):
@@ -69,31 +67,8 @@ def test_decoding_step_by_step_agrees_with_scoring(built):
 
 
 def test_every_op_has_a_gpu_kernel(built):
-    if not tf.test.is_built_with_cuda():
-        pytest.skip("this build of TensorFlow registers no GPU kernels")
-    from tensorflow.python.framework import kernels
-
     built.losses(BATCH)
-    graph = built.graph.as_graph_def()
-    nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
-    registered = {
-        op: kernels.get_registered_kernels_for_op(op).kernel for op in {n.op for n in nodes}
-    }
-
-    def fits(kernel, node):
-        return kernel.device_type in ("GPU", "DEFAULT") and all(
-            {node.attr[rule.name].type, *node.attr[rule.name].list.type} - {0}
-            <= set(rule.allowed_values.list.type)
-            for rule in kernel.constraint
-            if rule.name in node.attr
-        )
-
-    missing = {
-        (node.op, *(tf.as_dtype(attr.type).name for attr in node.attr.values() if attr.type))
-        for node in nodes
-        if not any(fits(k, node) for k in registered[node.op])
-    }
-    assert len(nodes) > 500 and missing <= HOST_OPS
+    assert_runs_on_a_gpu(built.graph)
 
 
 def test_feed_previous_ignores_the_true_inputs():

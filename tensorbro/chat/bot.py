@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorbro.corpora import finding
 from tensorbro.corpora.dialogue import brief_of
 from tensorbro.english.decency import is_decent, is_vile
 from tensorbro.english.facts import in_own_words
@@ -111,11 +110,8 @@ class Bot:
         return self.personas.named(speaker) if speaker else None
 
     def is_private(self) -> bool:
-        """Whether it could repeat a private chat, even one that 0.1.0 took for public."""
-        if not self.network:
-            return False
-        read = finding.at_hand(self.network.run.sources(self.settings), self.settings)
-        return self.network.run.record.private or any(source.private for source in read)
+        """Whether it could repeat a private chat."""
+        return bool(self.network and self.network.run.is_private(self.settings))
 
     def needs_help(self, line: str) -> bool:
         """Whether the line gets the helplines, whatever else stands in its way."""

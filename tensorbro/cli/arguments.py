@@ -38,7 +38,7 @@ FLAG_MODES = {
     **dict.fromkeys(["form", "to"], ("export",)),
     "share_private": ("serve", "export"),
     "data": ("train", "eval", *TALKING),
-    "persona": ("train", *TALKING),
+    "persona": ("train", "export", *TALKING),
     "user": ("chat",),
 }
 

@@ -108,6 +108,20 @@ def submit(arguments: Namespace, settings: Settings, project: Project) -> int:
     return 0
 
 
+def export(arguments: Namespace, settings: Settings, project: Project) -> int:
+    from tensorbro.reports.export import write
+
+    run = project.trained(settings, arguments.run)
+    if not arguments.share_private and run.is_private(settings):
+        raise UserError(
+            "This run has read private chats, and can repeat them to anyone who has a copy.\n"
+            "If everyone in those chats would agree to that, add --share-private."
+        )
+    form, target = arguments.form or "bot", arguments.to.expanduser()
+    say(*write(form, target, run, settings, project, arguments.persona))
+    return 0
+
+
 def _scores(
     run: Run, arguments: Namespace, settings: Settings, project: Project
 ) -> tuple[Evaluation, Comparison | None]:

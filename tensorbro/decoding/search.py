@@ -95,7 +95,6 @@ class Search:
         """One step, with no chance for a special token, an empty reply or a repeated n-gram."""
         chances, special = decoder.step(replies[:, -1], parents), self.tokenizer.special
         chances[:, self.tokenizer.unsayable] = 0
-        chances[:, self.tokenizer.size :] = 0
         length = replies.shape[1]
         if length == 1:
             chances[:, [special.end, *self.banned_openings]] = 0

@@ -81,7 +81,7 @@ def _llama(config: Mapping[str, Any]) -> Shape:
         config["intermediate_size"],
         config.get("rms_norm_eps", 1e-6),
         config.get("tie_word_embeddings", False),
-        tuple(_frequencies(rope_of(config), head_size).tolist()),
+        tuple(frequencies(rope_of(config), head_size).tolist()),
     )
 
 
@@ -90,17 +90,17 @@ def rope_of(config: Mapping[str, Any]) -> dict[str, Any]:
     return {"rope_theta": config.get("rope_theta", 10_000), **rope}
 
 
-def _frequencies(rope: Mapping[str, Any], head_size: int) -> np.ndarray:
-    frequencies = float(rope["rope_theta"]) ** -(np.arange(0, head_size, 2) / head_size)
+def frequencies(rope: Mapping[str, Any], head_size: int) -> np.ndarray:
+    usual = float(rope["rope_theta"]) ** -(np.arange(0, head_size, 2) / head_size)
     kind = rope.get("rope_type", rope.get("type", "default"))
     if kind == "default":
-        return frequencies
+        return usual
     if kind != "llama3":
         raise NotImplementedError(f"positions of the kind {kind!r}")
     # Llama 3 slows its slow turns, keeps its fast ones, and blends those between.
-    turns = rope["original_max_position_embeddings"] * frequencies / (2 * np.pi)
+    turns = rope["original_max_position_embeddings"] * usual / (2 * np.pi)
     kept = np.interp(turns, [rope["low_freq_factor"], rope["high_freq_factor"]], [0, 1])
-    return frequencies * (kept + (1 - kept) / rope["factor"])
+    return usual * (kept + (1 - kept) / rope["factor"])
 
 
 def _gpt2(config: Mapping[str, Any]) -> Shape:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tensorbro.console import say
 from tensorbro.errors import extra
-from tensorbro.files import code_digest, digest
+from tensorbro.files import code_digest, digest, file_digest
 from tensorbro.hub import Base
 from tensorbro.networks import architectures, memory
 from tensorbro.networks.replying import Replier
@@ -22,7 +22,8 @@ def converted(run: Run, settings: Settings) -> Path:
     """The base with the run's adapters added in, for LiteRT."""
     base, folder = Base(run.vocabulary_for(settings).base), settings.processed_folder / FOLDER
     code = code_digest(Path(__file__).with_name(name) for name in CODE)
-    path = folder / f"{digest(f'{base.stamp} {run.weights_stamp()} {code}'.encode())[:16]}.tflite"
+    stamps = [base.stamp, *map(file_digest, run.best_files()), code]
+    path = folder / f"{digest(' '.join(stamps).encode())[:16]}.tflite"
     if not path.exists():
         say(f"Converting {base.title} and its adapters, for quick replies. This is done once.")
         with extra("pretrained"):

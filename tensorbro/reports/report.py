@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+from pathlib import Path
 
 import jinja2
 from markdown_it import MarkdownIt
@@ -29,6 +30,7 @@ SHOWN_SETTINGS = (
     "ATTENTION", "COPY", "BATCH_SIZE", "OPTIMIZER", "LR", "NUM_SAMPLES", "DROPOUT", "THRESHOLD",
     "MAX_GRAD_NORM",
 )  # fmt: skip
+SHOWN_WITH_A_BASE = ("RANK", "ADAPTED_LAYERS", "CONTEXT_TURNS", "BATCH_TOKENS", "OPTIMIZER", "LR")
 
 
 def datasets(run: Run) -> list[str]:
@@ -44,13 +46,14 @@ def improvements(run: Run, settings: Settings) -> list[tuple[str, bool, str]]:
     trained, lessons, read = run.settings(settings), Store.of(settings).lessons(), datasets(run)
     corpora = [name for name in read if not name.startswith(f"{feedback.NAME}:")]
     taught = f"lessons: {len(lessons)} taught, {sum(one.approved for one in lessons)} approved"
+    tokens = run.vocabulary().kind
     voices = f", and {counted(len(run.voices()), 'learned voice')}" if run.voices() else ""
     return [
         ("Several datasets", len(corpora) > 1, f"{len(corpora)} read"),
         ("More than one utterance", run.record.context, f"up to {trained.CONTEXT_TURNS} turns"),
         ("Memory", True, "facts about each user, kept between chats"),
         ("Personality", True, f"a persona file{voices}"),
-        ("Characters as tokens", trained.TOKENS == "char", f"{trained.TOKENS} tokens"),
+        ("Characters as tokens", tokens == "char", f"{tokens} tokens"),
         ("Non-greedy replies", settings.DECODE != "greedy", settings.DECODE),
         ("Feedback loop", True, taught if corpora == read else f"{taught}, and fine-tuned on them"),
     ]
@@ -76,13 +79,14 @@ def page(
             s for p in SAMPLE_PROMPTS for s in [("HUMAN", p), ("BOT", chat.say(p).text)]
         ]
         reply = Conversation(generator).say(PROMPT).text
-    stages = run.stages()
+    stages, base = run.stages(), Path(run.vocabulary().base.partition("@")[0]).name
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(RESOURCES), autoescape=True)
     return templates.get_template("report.html").render(
         description=MarkdownIt("js-default").disable("image").render(own_words),
         datasets=datasets(run),
         improvements=improvements(run, settings),
-        settings=run.settings(settings).pick(SHOWN_SETTINGS),
+        base=base,
+        settings=run.settings(settings).pick(SHOWN_WITH_A_BASE if base else SHOWN_SETTINGS),
         stages=stages,
         best=run.record.progress.best,
         found=found,

@@ -12,16 +12,16 @@ from tensorbro.reports.redaction import GAP, Redacted
 from tensorbro.settings import BUDGET, FILES, PLACES, Settings
 from tensorbro.training.runs import Run
 
-TOP_FILES = ("chatbot.py", "config.py", "data.py", "model.py", "requirements.txt")
+TOP_FILES = ("chatbot.py", "config.py", "data.py", "model.py", "requirements.txt", "pyproject.toml")
 SCRIPTS = (".py", ".sh")
 OURS = {
     "tensorbro", "tests", "benchmarks", "docs", "dist", "demo", "data", "processed", "checkpoints",
-    "benchmark-results", "Makefile", "README.md", "CHANGELOG.md", "pyproject.toml",
+    "benchmark-results", "Makefile", "README.md", "CHANGELOG.md",
     "submission.zip", report.DESCRIPTION,
 }  # fmt: skip
 # Only these go in, so a corpus or a database that strays into the package stays out.
 PACKAGE_FILES = ("**/*.py", "resources/**/*.toml", "resources/*.html", "resources/eliza.txt",
-                 "resources/smalltalk/*.*", "resources/guarded/*.*",
+                 "resources/smalltalk/*.*", "resources/everyday/*.*", "resources/guarded/*.*",
                  "chat/web/static/*.*", "tasks/domains/*.toml",
                  "tasks/domains/timetable.csv")  # fmt: skip
 
@@ -40,9 +40,9 @@ That trains for a minute or two on the small corpus that comes with the code.
 
 {datasets}
 
-No corpus is included. To train with this run's settings, name its data after `--data`; `cornell`
-and `dailydialog` are downloaded:
-
+No corpus is included. To train with this run's settings, name its data after `--data`. One that
+goes by a name, such as `cornell`, is downloaded:
+{install}
     python chatbot.py --mode train --fresh --data {sources} {flags}
 """
 
@@ -124,6 +124,8 @@ def _instructions(run: Run, settings: Settings) -> str:
     changed = [
         n for n, value in settings.values.items() if trained[n] != value and n not in left_out
     ]
+    if Path(trained["BASE"]).is_absolute():
+        trained["BASE"] = Path(trained["BASE"]).name
     flags = [part for name in changed for part in ("--set", f"{name}={trained[name]}")]
     named = zip(run.record.read, run.sources(settings), strict=True)
     sources = [
@@ -133,6 +135,7 @@ def _instructions(run: Run, settings: Settings) -> str:
     ]
     return INSTRUCTIONS.format(
         datasets="\n".join(f"- {name}" for name in report.datasets(run)),
+        install='\n    pip install ".[pretrained]"' if trained["BASE"] else "",
         sources=shlex.join(sources),
         flags=shlex.join(flags),
     )

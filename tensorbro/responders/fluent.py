@@ -5,14 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensorbro.decoding.search import Hypothesis
-from tensorbro.responders.generator import Generator
+from tensorbro.responders.generator import Attention, Generator
 from tensorbro.responders.manners import gist
+from tensorbro.text.cleaning import MAX_UTTERANCE, clean
 from tensorbro.text.tokenizer import Ids
 
 ECHO = 3  # words in a row
+SHOWN_TOKENS = 40
 
 
 class FluentGenerator(Generator):
+    def attention(self, turns: Sequence[str], reply: str) -> Attention:
+        """Over the last line alone, as the whole prompt runs to hundreds of tokens."""
+        prompt, tokens, shares = super().attention(turns, reply)
+        line = self.tokenizer.tokens(self.tokenizer.encode(clean(turns[-1][-MAX_UTTERANCE:])))
+        places = (p for p in range(len(prompt), 0, -1) if prompt[max(0, p - len(line)) : p] == line)
+        end = next(places, len(prompt))
+        shown = slice(max(0, end - min(len(line) or 1, SHOWN_TOKENS)), end)
+        part = np.array(shares)[:, shown] + 1e-4
+        return Attention(
+            prompt[shown], tokens, (part / part.sum(1, keepdims=True)).round(3).tolist()
+        )
+
     def _rerank(
         self, fit: dict[Hypothesis, list[str]], prompt: Ids, heard: list[str], said: list[str]
     ) -> dict[Hypothesis, float]:

@@ -145,7 +145,7 @@ class Chat:
 
     def load(self, project: Project, run: Run, settings: Settings, seed: int | None) -> Generator:
         """The run's best weights, on the CPU."""
-        settings = project.settings_of(run, settings)
+        settings = project.replying(run, settings)
         if not run.record.context:  # it has only ever seen lone prompts
             settings = settings.but(CONTEXT_TURNS=1)
         vocabulary = run.vocabulary()

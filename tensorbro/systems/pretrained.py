@@ -15,7 +15,7 @@ from tensorbro.networks import dealing, loading, memory
 from tensorbro.responders.fluent import FluentGenerator
 from tensorbro.responders.generator import Generator
 from tensorbro.responders.safety import fit_filter
-from tensorbro.settings import PRETRAINED, Settings
+from tensorbro.settings import Settings
 from tensorbro.systems.chat import Chat, PairCourse
 from tensorbro.training.course import Course
 from tensorbro.training.plan import Plan
@@ -80,11 +80,7 @@ class Pretrained(Chat):
         return []
 
     def load(self, project: Project, run: Run, settings: Settings, seed: int | None) -> Generator:
-        """It decodes as its preset says, except where the command says otherwise."""
-        preset = project.presets[PRETRAINED]
-        settings = settings.but(**{name: preset[name] for name in preset.keys() - settings.given})
-        vocabulary = run.vocabulary_for(settings)
+        settings = project.replying(run, settings)
+        tokenizer = project.steps.tokenizer(run.vocabulary_for(settings), settings)
         model = loading.replier(run, settings)
-        settings = project.settings_of(run, settings)
-        tokenizer = project.steps.tokenizer(vocabulary, settings)
         return FluentGenerator(model, tokenizer, settings, seed, allows=fit_filter(settings))

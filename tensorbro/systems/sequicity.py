@@ -67,4 +67,6 @@ class Sequicity(Chat):
 
 
 def _task(run: Run, settings: Settings, data: Sequence[str]) -> Task:
-    return Task.of(finding.find([*data, *run.sources(settings)][0], settings))
+    if not (names := [*data, *run.sources(settings)]):
+        raise MissingSource("This bot came without its dialogues. Name them with --data.")
+    return Task.of(finding.find(names[0], settings))

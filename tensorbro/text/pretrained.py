@@ -54,8 +54,9 @@ class PretrainedTokenizer:
 
     @cached_property
     def unsayable(self) -> Ids:
-        """Special tokens, and those that break a line."""
-        texts = self._library.decode_batch([[token] for token in range(self.size)])
+        """Special tokens, those that break a line, and the network's rows that have no token."""
+        rows = self.base.json("config.json")["vocab_size"]
+        texts = self._library.decode_batch([[token] for token in range(rows)])
         banned = (token for token, text in enumerate(texts) if not text or "\n" in text)
         return [token for token in banned if token != self.special.end]
 

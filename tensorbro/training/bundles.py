@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tensorbro.errors import UserError
-from tensorbro.files import file_digest, replacing
+from tensorbro.files import file_digest
 
 WEIGHTS = "best-1"
 MEMBERS = ("run.json", "vocab.json", f"{WEIGHTS}.index", f"{WEIGHTS}.data-00000-of-00001")
@@ -18,7 +18,7 @@ MAX_UNPACKED = 1 << 31  # bytes
 
 
 def write(path: Path, contents: Mapping[str, bytes]) -> None:
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name in MEMBERS:
             archive.writestr(name, contents[name])
 

@@ -17,7 +17,7 @@ from tensorbro.dataset.preparing import Steps
 from tensorbro.dataset.rows import Batch
 from tensorbro.errors import UserError
 from tensorbro.files import code_digest, replacing
-from tensorbro.settings import Settings
+from tensorbro.settings import PRETRAINED, Settings
 from tensorbro.training.runs import Run
 
 VERSIONS = ".versions"
@@ -51,9 +51,16 @@ class Project:
             return AdaptedModel
         return self.model_class()
 
-    def settings_of(self, run: Run, settings: Settings) -> Settings:
-        """The run's architecture wins; how it decodes stays free."""
+    def replying(self, run: Run, settings: Settings) -> Settings:
+        """The run's architecture wins; how it decodes stays free.
+
+        A pretrained run decodes as its preset says, except where the command says otherwise.
+        """
+        if run.record.settings.get("BASE"):
+            preset = self.presets[PRETRAINED]
+            settings = settings.but(**{n: preset[n] for n in preset.keys() - settings.given})
         free = {*settings.values} - {*self.fixed} - ({*settings.added()} - {*settings.given})
+        free |= {"BASE"}  # the run's vocabulary names its own, and this says if that has moved
         return settings.but(**{n: v for n, v in run.record.settings.items() if n not in free})
 
     def command(self, mode: str, run: Run) -> str:

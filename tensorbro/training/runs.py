@@ -19,9 +19,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from tensorbro.console import say
-from tensorbro.corpora import labels
+from tensorbro.corpora import finding, labels
 from tensorbro.errors import UserError
-from tensorbro.files import file_digest, read_json, replacing, sync, write_json
+from tensorbro.files import read_json, replacing, sync, write_json
 from tensorbro.hub import Base
 from tensorbro.settings import Settings
 from tensorbro.text.vocabulary import Vocabulary
@@ -31,6 +31,7 @@ from tensorbro.training.weights import CURE, Saved, Slot
 
 FORMAT = 1
 DEFAULT = "default"  # names the run in checkpoints/ itself
+_ENDINGS = ("index", "data-00000-of-00001")
 _NAME = re.compile(r"\w[\w-]*")
 _WEIGHTS = re.compile(r"((?:best|latest)-(\d+))\.(?:index|data-00000-of-00001)(?:\.tempstate\d+)?")
 _OTHER_FILES = re.compile(r"run\.json|vocab\.json|history\.jsonl|events\.out\.tfevents\..*")
@@ -170,15 +171,20 @@ class Run:
         """The best weights."""
         return weights.arrays(self.folder / (self.record.best or self.record.latest))
 
-    def weights_stamp(self) -> str:
-        """Changes whenever the best weights do."""
+    def best_files(self) -> list[Path]:
+        """A live trainer may have replaced those that the record named when it was read."""
         while True:
             before = self.record
-            with suppress(FileNotFoundError):
-                if len(paths := sorted(self._files(before.best or before.latest))) > 1:
-                    return " ".join(map(file_digest, paths))
-            if not self.read() or self.record == before:  # or a live trainer has replaced them
+            paths = [self.folder / f"{before.best or before.latest}.{end}" for end in _ENDINGS]
+            if all(path.exists() for path in paths):
+                return paths
+            if not self.read() or self.record == before:
                 raise UserError(f"The weights in {self.folder} are missing. {CURE}")
+
+    def is_private(self, settings: Settings) -> bool:
+        """Whether it has read a private chat, even one that 0.1.0 took for public."""
+        read = finding.at_hand(self.sources(settings), settings)
+        return self.record.private or any(source.private for source in read)
 
     def others(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("[!.]*/run.json"))
