@@ -142,7 +142,7 @@ _CLASSIC = _PLAIN | {
     "TIE_EMBEDDINGS": False,
 }
 
-PRESETS = {
+PRESETS: dict[str, dict] = {
     # Fine-tunes a pretrained Transformer. Its runs also reply with these settings.
     "pretrained": {
         "BASE": "HuggingFaceTB/SmolLM2-360M-Instruct@a10cc1512eabd3dde888204e902eca88bddb4951",

@@ -128,9 +128,9 @@ def chat_times(workspace: Path) -> dict[str, str]:
     return rows
 
 
-def median_reply(workspace: Path, *flags: str) -> float:
+def median_reply(workspace: Path, *flags: str, count: int = REPLIES) -> float:
     """Seconds from writing a validation prompt to a piped chat until its reply is read."""
-    lines = (workspace / "processed/valid.enc").read_bytes().splitlines(keepends=True)[:REPLIES]
+    lines = (workspace / "processed/valid.enc").read_bytes().splitlines(keepends=True)[:count]
     arguments = command(workspace, "--mode", "chat", "--seed", "0", "--user", "benchmark", *flags)
     pipe, times = subprocess.PIPE, []
     with subprocess.Popen(arguments, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=-1) as chat:

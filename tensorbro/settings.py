@@ -218,7 +218,7 @@ class Choices:
 
     def announce(self, preset: str | None = None) -> None:
         if preset := self.preset or preset:
-            values = self.config.PRESETS[preset].items()
+            values = [(n, self.changes.get(n, v)) for n, v in self.config.PRESETS[preset].items()]
             changed = [f"{n}={value}" for n, value in values if value != getattr(self.config, n)]
             say(f"Preset {preset}: {', '.join(changed) or 'the defaults'}")
 

@@ -25,9 +25,9 @@ class _Memo(dict[str, T]):
         self._function = function
 
     def __missing__(self, text: str) -> T:
-        if len(self) >= MEMO_SIZE:
-            self.clear()
-        self[text] = value = self._function(text)
+        value = self._function(text)
+        if len(self) < MEMO_SIZE:  # what is common has come by then
+            self[text] = value
         return value
 
 

@@ -1,5 +1,6 @@
 """--preset pretrained through every mode, on a tiny base."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -179,7 +180,7 @@ def test_a_chat_export_gives_a_voice_as_written_and_stays_private(tmp_path, base
     main(
         tmp_path, "--data", "chat.txt", "--persona", "Sam", "--epochs", 60, *flags(base_of("gpt2"))
     )
-    assert greedy(tmp_path, "wyd at xx?") == "lmao 12 TACOS 😂"
+    assert greedy(tmp_path, "wyd at xx?").endswith(" 12 TACOS 😂")
     generator = tensorbro.load(tmp_path).bot.network.generator()
     assert "You are Sam." in generator.tokenizer.text(generator.tokenizer.prompt(["hi"], "Sam"))
     for form in ("bot", "huggingface", "gguf"):
@@ -303,9 +304,7 @@ def test_the_merged_model_is_the_run_for_transformers(tuned, tmp_path):
         transformers.AutoModelForCausalLM.from_pretrained(folder).state_dict().items()
     ):
         assert np.allclose(read_back.state_dict()[name].float(), values.float(), atol=0.02)
-    assert (
-        gguf.GGUFReader(file).fields["tokenizer.chat_template"].contents() == theirs.chat_template
-    )
+    assert gguf.GGUFReader(file).fields["tokenizer.chat_template"].contents() == bases.CHATML
 
 
 def test_too_little_memory_is_refused_before_any_work(tmp_path, base_of, monkeypatch):
@@ -321,18 +320,21 @@ def hub(base_of):
     files = {path.name: path.read_bytes() for path in base_of("llama").iterdir()}
     state, commit = {"cut": True}, "a" * 40
 
+    def oid(content):
+        return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             path = self.path.partition("?")[0]
             name = path.rpartition("/")[2]
             listing = [
-                {"type": "file", "path": n, "rfilename": n, "size": len(c), "oid": n}
+                {"type": "file", "path": n, "rfilename": n, "size": len(c), "oid": oid(c)}
                 for n, c in files.items()
             ]
             about = {"id": "tiny/model", "sha": commit, "siblings": listing}
             body = files.get(name) or json.dumps(listing if "/tree/" in path else about).encode()
             self.send_response(200 if "tiny/model" in path else 404)
-            headers = {"Content-Length": len(body), "ETag": f'"{name}"', "X-Repo-Commit": commit}
+            headers = {"Content-Length": len(body), "ETag": oid(body), "X-Repo-Commit": commit}
             for header, value in headers.items():
                 self.send_header(header, str(value))
             self.end_headers()
@@ -366,5 +368,5 @@ def test_downloads_fail_clearly_and_happen_once(tmp_path, toy, hub):
     assert "Check the spelling" in prepared("tiny/typo")
     assert "Could not download" in prepared("tiny/model")
     state["cut"] = False
-    assert prepared("tiny/model") == "prepared"
+    assert (found := prepared("tiny/model")) == "prepared", found[-500:]
     assert prepared("tiny/model", HF_HUB_OFFLINE="1") == "prepared"

@@ -145,7 +145,8 @@ class Merged:
         writer.add_bos_token_id(self.base.json("config.json").get("bos_token_id") or 0)
         writer.add_add_bos_token(False)
         writer.add_eos_token_id(end)
-        writer.add_chat_template(self.template)
+        # Ollama takes a template only if it recognises it, so this one is left as it is.
+        writer.add_chat_template(template_of(self.base))
 
 
 # llama.cpp's name for each way to split text before its bytes are merged.

@@ -32,6 +32,7 @@ def write(
     if form != "bot" and not run.vocabulary().base:
         raise UserError(f"--as {form} takes a run of --preset pretrained. This one goes --as bot.")
     target.parent.mkdir(parents=True, exist_ok=True)
+    system = ""
     with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder:
         scratch = Path(folder, "export")
         if form == "bot":
@@ -39,13 +40,14 @@ def write(
         else:
             merged = _merged(run, project.replying(run, settings), persona)
             (merged.write_gguf if form == "gguf" else merged.write_huggingface)(scratch)
+            system = shlex.quote(merged.system)
         scratch.replace(target)
     size = sum(path.stat().st_size for path in [target, *target.glob("*")]) / 1e6
     name = shlex.quote(str(target))
     uses = {
         "bot": [f"Talk to it with: {project.program} --mode chat --run {name}"],
         "huggingface": [f"The transformers library loads it from {name}.", UNGUARDED],
-        "gguf": [f"Talk to it with: llama-cli --jinja -m {name}", UNGUARDED],
+        "gguf": [f"Talk to it with: llama-cli --jinja -m {name} -sys {system}", UNGUARDED],
     }
     return [f"Wrote {target}, {size:,.0f} MB.", *uses[form]]
 

@@ -1,7 +1,7 @@
 """Open conversation with a pretrained Transformer, of which training changes only the adapters."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
@@ -33,7 +33,7 @@ class ConversationCourse(PairCourse):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.valid = _first_of_each_source(list(self.valid))
+        self.valid = validated(self.valid)
         if not plan.rehearses:
             epochs = max(plan.settings.EPOCHS, math.ceil(FEWEST_PAIRS / len(self)))
             self.schedule = Schedule(plan.settings.MINUTES, epochs)
@@ -55,7 +55,8 @@ class ConversationCourse(PairCourse):
         )
 
 
-def _first_of_each_source(pairs: list[Pair]) -> list[Pair]:
+def validated(pairs: Sequence[Pair]) -> list[Pair]:
+    """The first few of each source."""
     parts = [list(part) for _, part in groupby(pairs, lambda pair: pair.source)]
     return [pair for part in parts for pair in part[: VALIDATED_PAIRS // len(parts) + 1]]
 

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from tensorbro.errors import UserError, extra
 from tensorbro.hub import Base
 from tensorbro.settings import Settings
+from tensorbro.text.spelling import Spelling
 from tensorbro.text.templates import layout_of
 from tensorbro.text.vocabulary import Special, Vocabulary
 from tensorbro.text.words import plain, split_words
@@ -91,6 +92,9 @@ class PretrainedTokenizer:
 
     def words(self, ids: Ids) -> list[str]:
         return self.split(self.text(ids))
+
+    def write(self, words: Sequence[str]) -> str:
+        return Spelling({}).write(words)
 
     def text(self, ids: Ids) -> str:
         return " ".join(self._library.decode(list(ids)).split())
