@@ -160,7 +160,7 @@ PRESETS: dict[str, dict] = {
         "REPLAYED_PAIRS": 24,
         "CANDIDATES": 8,
         "TOP_K": 20,
-        "MMI_WEIGHT": 0.6,
+        "MMI_WEIGHT": 0.3,
         "EVAL_SAMPLE": 200,
     },
     # A fixed workload, for comparing speed.

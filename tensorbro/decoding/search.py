@@ -1,7 +1,7 @@
 """Ways to turn next-token probabilities into replies: greedy, sampling and beam search."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,11 @@ from tensorbro.text.tokenizer import Ids, Tokenizer
 # (chances [rows, vocabulary], the row of each reply) -> the next token of each reply
 Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
+# Tokens that are made less likely, by the STALE_AFTER tokens that come before them.
+Stale = Mapping[tuple[int, ...], Sequence[int]]
+
 TINY = 1e-30
+STALE_AFTER, STALE_SHARE = 3, 0.15
 
 
 class Hypothesis(NamedTuple):
@@ -29,6 +33,7 @@ class Search:
     voice: int
     no_repeat: int = 0  # no run of this many tokens comes twice in a reply; 0 allows all
     banned_openings: tuple[int, ...] = ()  # tokens that no reply may start with
+    stale: Stale = field(default_factory=dict)
 
     def greedy(self) -> list[Hypothesis]:
         return self._grow(1, lambda chances, rows: chances.argmax(axis=1))
@@ -47,8 +52,11 @@ class Search:
 
         return self._grow(count, draw)
 
-    def beam(self, size: int, length_penalty: float) -> list[Hypothesis]:
-        """Best first, by log probability over length ** length_penalty (Wu et al., 2016)."""
+    def beam(self, size: int, length_penalty: float, margin: float = np.inf) -> list[Hypothesis]:
+        """Best first, by log probability over length ** length_penalty (Wu et al., 2016).
+
+        A reply is given up once it is `margin` nats less likely than one that has finished.
+        """
         found: list[Hypothesis] = []
         end = self.tokenizer.special.end
         decoder, replies, scores, parents = self._start()
@@ -62,7 +70,9 @@ class Search:
             replies = np.column_stack([replies[parents], tokens.flat[best]])
             scores, ended = totals.flat[best], replies[:, -1] == end
             found += _hypotheses(replies[ended, 1:-1], scores[ended], finished=True)
-            replies, scores, parents = replies[~ended], scores[~ended], parents[~ended]
+            least = max((h.log_probability for h in found), default=-np.inf) - margin
+            live = ~ended & (scores >= least)
+            replies, scores, parents = replies[live], scores[live], parents[live]
         found += _hypotheses(replies[:, 1:], scores, finished=False)
         return sorted(found, key=lambda h: -h.log_probability / (len(h.ids) + 1) ** length_penalty)
 
@@ -96,6 +106,8 @@ class Search:
         chances, special = decoder.step(replies[:, -1], parents), self.tokenizer.special
         chances[:, self.tokenizer.unsayable] = 0
         length = replies.shape[1]
+        for row, last in enumerate(replies[:, -STALE_AFTER:].tolist() if self.stale else ()):
+            chances[row, self.stale.get(tuple(last), [])] *= STALE_SHARE
         if length == 1:
             chances[:, [special.end, *self.banned_openings]] = 0
         if 0 < self.no_repeat < length:

@@ -86,17 +86,21 @@ class Replier:
             tree = trees.Tree.of([texts[number] for number in group])
             (tokens, positions, _), (nodes, labels, owners) = tree
             picks, rows = np.unique(nodes, return_inverse=True)
-            chances, _ = Cache(self.predict, self._empty).read(
-                tokens, positions, tree.sees(), picks
+            # What every text here is given may have been read already. It is the tree's trunk.
+            first, given = texts[group[0]].ids, min(texts[number].given for number in group)
+            cache = self._cache_of(
+                first[: min(given - 1, trees.shared(first, texts[group[-1]].ids))]
+            )
+            new = slice(cache.used, None)
+            chances, _ = cache.read(
+                tokens[new], positions[new], tree.sees()[new], picks - cache.used
             )
             losses[group] = np.bincount(owners, -np.log(chances[rows, labels] + TINY), len(group))
         return losses
 
     def start(self, prompt: Ids, voice: int) -> TreeDecoder:
-        known = [(trees.shared(prompt, ids), past) for ids, past in list(self._prompts)]
-        kept, past = max(known, key=lambda one: one[0], default=(0, self._empty))
-        cache = Cache(self.predict, past[:, :, :, :kept])
-        chances, _ = cache.read_on([*prompt[kept:], voice])
+        cache = self._cache_of(prompt)
+        chances, _ = cache.read_on([*prompt[cache.used :], voice])
         self._prompts.append((prompt, cache.past))  # a cache never changes what it has read
         return TreeDecoder(cache, chances)
 
@@ -105,3 +109,9 @@ class Replier:
         _, looks = Cache(self.predict, self._empty).read_on([*prompt, voice, *reply[:-1]])
         looks = looks[len(prompt) :, : len(prompt)] * (np.arange(len(prompt)) > 0)
         return looks / (looks.sum(axis=1, keepdims=True) + TINY)
+
+    def _cache_of(self, start: Ids) -> Cache:
+        """With as much of the start of a text as some recent prompt had."""
+        known = [(trees.shared(start, ids), past) for ids, past in list(self._prompts)]
+        kept, past = max(known, key=lambda one: one[0], default=(0, self._empty))
+        return Cache(self.predict, past[:, :, :, :kept])

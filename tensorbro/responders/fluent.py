@@ -1,10 +1,11 @@
 """A pretrained network as a responder. Its grammar is sound, so its replies are judged on sense."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from tensorbro.decoding.search import Hypothesis
+from tensorbro.decoding.search import STALE_AFTER, Hypothesis, Search
 from tensorbro.responders.generator import Attention, Generator
 from tensorbro.responders.manners import gist
 from tensorbro.text.cleaning import MAX_UTTERANCE, clean
@@ -12,6 +13,9 @@ from tensorbro.text.tokenizer import Ids
 
 ECHO = 3  # words in a row
 SHOWN_TOKENS = 40
+MARGIN = 5.0  # nats; a reply this much less likely than a finished one is given up
+LUCK = 0.08
+SIDES = ("Yes", "Yeah", "No", "Sure", "Not")
 
 
 class FluentGenerator(Generator):
@@ -27,21 +31,47 @@ class FluentGenerator(Generator):
             prompt[shown], tokens, (part / part.sum(1, keepdims=True)).round(3).tolist()
         )
 
+    def _candidates(self, search: Search, way: str) -> list[Hypothesis]:
+        """Its likeliest replies make sense far more often than its random ones."""
+        if way != "rerank":
+            return super()._candidates(search, way)
+        return search.beam(self._count(), self.settings.LENGTH_PENALTY, MARGIN)
+
+    def _search(self, prompt: Ids, turns: Sequence[str]) -> Search:
+        """Left alone, it would go on saying whatever it has said once. And where it may not say
+        yes or no, a whole beam would be lost on one of them."""
+        stale: dict[tuple[int, ...], list[int]] = {}
+        for ids in map(self.tokenizer.encode, turns[-2::-2]):
+            for end in range(STALE_AFTER, len(ids)):
+                stale.setdefault(tuple(ids[end - STALE_AFTER : end]), []).append(ids[end])
+        barred = (self.tokenizer.encode(word)[0] for word in SIDES if not self.allows(f"{word}."))
+        return replace(super()._search(prompt, turns), stale=stale, banned_openings=(*barred,))
+
+    @property
+    def _relevance_weight(self) -> float:
+        """Only `_rerank` needs a lower one, to keep garbled replies from winning."""
+        return 1.0
+
     def _rerank(
-        self, fit: dict[Hypothesis, list[str]], prompt: Ids, heard: list[str], said: list[str]
+        self, fit: dict[Hypothesis, list[str]], prompt: Ids, turns: Sequence[str]
     ) -> dict[Hypothesis, float]:
+        """A little luck decides between replies that are nearly as good."""
         finalists = [h for h in fit if h.finished] or list(fit)
         replies = [h.ids for h in finalists]
-        alone = self._losses(self.tokenizer.blank, replies, self.voice)
-        given = np.array([h.log_probability for h in finalists])
-        scores = (given + self.settings.MMI_WEIGHT * alone) / [len(ids) + 1 for ids in replies]
-        scores -= [_echo(fit[h], heard) + _echo(fit[h], said) for h in finalists]
+        # What it would say whatever the last line was, such as a fact of its persona, counts less.
+        alone = self._losses(self.prompt([*turns[:-1], ""]), replies, self.voice)
+        heard = self.tokenizer.split(turns[-1])
+        gains = [h.log_probability for h in finalists] + self.settings.MMI_WEIGHT * alone
+        scores = gains / np.sqrt([len(ids) + 1 for ids in replies])
+        scores -= [_echo(fit[h], heard) for h in finalists]
+        scores += self._random.normal(0, LUCK, len(scores))
         return {finalists[i]: float(scores[i]) for i in np.argsort(-scores, kind="stable")}
 
 
-def _echo(words: Sequence[str], source: Sequence[str]) -> float:
-    """The share of a reply's runs of words that are in the source."""
+def _echo(words: Sequence[str], heard: Sequence[str]) -> float:
+    """The share of a reply's runs of words that are the user's."""
     own, theirs = (
-        {g[i : i + ECHO] for i in range(len(g) - ECHO + 1)} for g in map(gist, (words, source))
+        {said[i : i + ECHO] for i in range(len(said) - ECHO + 1)}
+        for said in map(gist, (words, heard))
     )
     return len(own & theirs) / max(1, len(own))

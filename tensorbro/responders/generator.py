@@ -52,14 +52,12 @@ class Generator:
         """`offers` are replies from elsewhere, which reranking weighs beside its own."""
         turns = [clean(turn[-MAX_UTTERANCE:]) for turn in turns[-2 * RECENT_REPLIES - 1 :]]
         heard, *own = map(self.tokenizer.split, [turns[-1], *turns[-2::-2]])
-        said = own[0] if own else []
         taken = set(map(gist, [heard, *own]))
         prompt = self.prompt(turns)
-        no_repeat = self.settings.NO_REPEAT * self.tokenizer.tokens_per_word
-        search = Search(self.model, self.tokenizer, prompt, self.voice, no_repeat)
+        search = self._search(prompt, turns)
         # Where a search finds nothing fit to say, the next must open in a way that is new.
         used = (self.tokenizer.encode(turn)[:1] for turn in [turns[-1], *turns[-2::-2]])
-        banned = {token for opening in used for token in opening}
+        banned = {*search.banned_openings, *(token for opening in used for token in opening)}
         weighs_offers = self.settings.DECODE == "rerank" and not self.waiting()
         offered = self._offered(offers, prompt) if weighs_offers else {}
         for way in (self.settings.DECODE, self.settings.DECODE, "beam"):
@@ -72,7 +70,7 @@ class Generator:
             }
             if fit := {h: found[h] for h, text in texts.items() if self.allows(text)}:
                 scores = {hypothesis: -_surprise(hypothesis) for hypothesis in fit}
-                scores = self._rerank(fit, prompt, heard, said) if way == "rerank" else scores
+                scores = self._rerank(fit, prompt, turns) if way == "rerank" else scores
                 ranked = tuple(
                     Candidate(texts[h], "retrieval" if h in offered else "seq2seq", score)
                     for h, score in islice(scores.items(), SHOWN_CANDIDATES)
@@ -102,7 +100,7 @@ class Generator:
         given = reply_losses(model, tokenizer, prompts, replies, voices, ranking=True)
         losses = self._losses(tokenizer.blank, distinct, tokenizer.special.start)
         alone = dict(zip(distinct, losses, strict=True))
-        gains = self.settings.MMI_WEIGHT * np.array([alone[reply] for reply in replies]) - given
+        gains = self._relevance_weight * np.array([alone[reply] for reply in replies]) - given
         return gains / np.sqrt([len(reply) + 1 for reply in replies])
 
     def attention(self, turns: Sequence[str], reply: str) -> Attention:
@@ -136,16 +134,29 @@ class Generator:
             return search.greedy()
         if way == "beam":
             return search.beam(settings.BEAM_SIZE, settings.LENGTH_PENALTY)
-        hurried = max(FEWEST_CANDIDATES, settings.CANDIDATES // (1 + 3 * self.waiting()))
-        count = min(settings.CANDIDATES, hurried) if way == "rerank" else 1
+        count = self._count() if way == "rerank" else 1
         return search.sample(
             count, self._random, settings.TEMPERATURE, settings.TOP_K, settings.TOP_P
         )
 
+    def _count(self) -> int:
+        """Of candidates."""
+        most = self.settings.CANDIDATES
+        return min(most, max(FEWEST_CANDIDATES, most // (1 + 3 * self.waiting())))
+
+    def _search(self, prompt: Ids, turns: Sequence[str]) -> Search:
+        no_repeat = self.settings.NO_REPEAT * self.tokenizer.tokens_per_word
+        return Search(self.model, self.tokenizer, prompt, self.voice, no_repeat)
+
+    @property
+    def _relevance_weight(self) -> float:
+        return self.settings.MMI_WEIGHT
+
     def _rerank(
-        self, fit: dict[Hypothesis, list[str]], prompt: Ids, heard: list[str], said: list[str]
+        self, fit: dict[Hypothesis, list[str]], prompt: Ids, turns: Sequence[str]
     ) -> dict[Hypothesis, float]:
         """The finalists and their scores, best first."""
+        said, heard = map(self.tokenizer.split, ["", *turns][-2:])
         # A garbled reply is unlikely after every prompt, which the score would take for relevance.
         limit = FLUENCY_RATIO * min(map(_surprise, fit)) + FLUENCY_SLACK
         flaws = {
