@@ -28,6 +28,7 @@ from tensorbro.responders.conversation import Conversation
 from tensorbro.settings import Choices, parse_assignment
 
 MAX_TURNS, MAX_CHARACTERS, FEWEST_WORDS = 5, 200, 3
+BE_BRIEF = "Reply as a friend would, in one or two short sentences."  # to a bot named untuned
 
 
 def contexts(source: str, count: int, random: np.random.Generator) -> list[Pair]:
@@ -43,22 +44,18 @@ def contexts(source: str, count: int, random: np.random.Generator) -> list[Pair]
     return found[:count]
 
 
-def replies(bot: str, pairs: list[Pair], workspace: Path) -> list[str]:
-    """`bot` is a run's folder, with perhaps `,NAME=VALUE` for settings. It is the whole hybrid.
-
-    The persona is that of the conversation, so that the bot's earlier turns are in character.
-    """
+def replies(name: str, bot: str, pairs: list[Pair], workspace: Path) -> list[str]:
+    """Of the whole hybrid. `bot` is a run's folder, with perhaps `,NAME=VALUE` for settings."""
     folder, *changes = bot.split(",")
     settings = Choices(config, None, dict(map(parse_assignment, changes)), workspace).resolve()
     made = BOTS["hybrid"].open(Wish(chatbot.PROJECT, settings, folder, seed=0))
     own = made._generator
 
     def reply(number: int, pair: Pair) -> str:
-        if len(pair.turns) > 1:
-            made._generator = lambda *given: replace(own(*given), brief=lambda: pair.brief)
-        else:
-            made._generator = own
-        responder = made.responder(f"{bot} {number}", None)
+        """It takes the place of whoever has spoken so far, with their persona if they have one."""
+        brief = f"{BE_BRIEF} {pair.brief}".strip() if name == "untuned" else pair.brief
+        made._generator = lambda *given: replace(own(*given), brief=lambda: brief)
+        responder = made.responder(f"{name} {number}", None)
         return Conversation(responder, pair.turns[:-1]).say(pair.prompt).text
 
     return [reply(number, pair) for number, pair in enumerate(pairs)]
@@ -71,7 +68,7 @@ def write_sheet(arguments: argparse.Namespace) -> None:
     said = {"true replies": [pair.reply for pair in pairs]}
     with tempfile.TemporaryDirectory() as workspace:
         for name, _, bot in (one.partition("=") for one in arguments.bots):
-            said[name] = replies(bot, pairs, Path(workspace))
+            said[name] = replies(name, bot, pairs, Path(workspace))
     sources = [Path(source).name for source, part in parts.items() for _ in part]
     lines, key = [], []
     for number, pair in enumerate(pairs):
