@@ -160,7 +160,6 @@ PRESETS: dict[str, dict] = {
         "REPLAYED_PAIRS": 24,
         "CANDIDATES": 8,
         "TOP_K": 20,
-        "TEMPERATURE": 0.4,
         "MMI_WEIGHT": 0.3,
         "EVAL_SAMPLE": 200,
     },

@@ -3,7 +3,7 @@
 SSA (Adiwardana et al., 2020) is the mean of the shares of replies that are sensible, and that are
 specific too. This writes sheet.txt: conversations, each with every bot's reply and the true one, in
 a random order. A reader who sees only that file labels each reply in labels.txt, with lines such as
-`12 a2 b0 c1`: 0 makes no sense, 1 is sensible, and 2 is specific too. Then run this with `--out` alone.
+`12 a2 b0 c1`: 0 makes no sense, 1 is sensible, and 2 is specific too. Then give `--out` alone.
 """
 
 import argparse

@@ -12,7 +12,7 @@ from tensorbro.files import digest, read_json
 
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 SMALL_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "*.jinja", INDEX]
-STAMPED = 1 << 20  # bytes at the end of each file of weights
+PIECES, PIECE = 512, 256  # what a stamp reads of each file of weights: so many, of so many bytes
 _HUB_NAME = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@([\w./-]+))?")
 
 
@@ -71,7 +71,7 @@ class Base:
     @cached_property
     def stamp(self) -> str:
         """Tells this model from others, wherever it is kept, without reading all of it."""
-        ends = []
+        pieces = []
         for path in self.weight_files:
             with extra("pretrained"):
                 from safetensors import SafetensorError, safe_open
@@ -80,9 +80,10 @@ class Base:
             except SafetensorError:
                 raise UserError(f"{path} is cut off or damaged. {self.cure}") from None
             with path.open("rb") as file:
-                file.seek(max(0, path.stat().st_size - STAMPED))
-                ends.append(file.read())
-        return digest(b"".join(ends))
+                for number in range(PIECES):
+                    file.seek(path.stat().st_size * number // PIECES)
+                    pieces.append(file.read(PIECE))
+        return digest(b"".join(pieces))
 
 
 def _cached(repository: str, revision: str | None) -> Path | None:

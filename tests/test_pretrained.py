@@ -39,6 +39,7 @@ from tensorbro.corpora.dialogue import Pair
 from tensorbro.dataset.sources import choose_sources
 from tensorbro.decoding.scoring import Likelihood
 from tensorbro.errors import UserError
+from tensorbro.hub import Base
 from tensorbro.networks import dealing, memory, trees
 from tensorbro.networks.replying import Replier
 from tensorbro.systems.pretrained import Pretrained
@@ -298,6 +299,8 @@ def test_the_merged_model_is_the_run_for_transformers(tuned, tmp_path):
     logs = bases.log_chances(folder, ids + reply[:-1])[len(ids) - 1 :]
     ours = Likelihood.of(bot.model, bot.tokenizer, [pair]).nats[0]
     assert -logs[np.arange(len(reply)), reply].sum() == pytest.approx(ours, rel=0.1, abs=0.3)
+
+    assert Base(str(folder)).stamp != bot.tokenizer.base.stamp
 
     read_back = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, gguf_file=file.name)
     for name, values in (

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from conftest import END, START, tokenizer_of
@@ -115,3 +117,14 @@ def test_filters():
     tokens, chances = keep_top_k(np.array([[0.1, 0.5, 0.15, 0.25]]), 3)
     assert tokens.tolist() == [[1, 3, 2]]
     assert keep_top_p(chances, 0.7).tolist() == [[0.5, 0.25, 0.0]]
+
+
+def test_a_stale_run_gives_way_and_a_hopeless_reply_is_given_up():
+    table = scripted(
+        {START: {A: 0.99, C: 0.01}, A: {B: 0.6, END: 0.4}, B: {END: 1}, C: {C: 0.9, END: 0.1}}
+    )
+    search = searching(table)
+    assert search.greedy()[0].ids == (A, B)
+    assert replace(search, stale={(START, A): [B]}).greedy()[0].ids == (A,)
+    assert [h.ids for h in search.beam(4, 0, margin=2) if len(h.ids) > 1] == [(A, B)]
+    assert len([h for h in search.beam(4, 0) if len(h.ids) > 1]) > 1

@@ -67,6 +67,8 @@ def test_training_scoring_and_decoding_agree_with_transformers(base_of, kind, tm
     prompt = [*range(40, 70)]  # so that the cache has to grow
     expected = [np.exp(bases.log_chances(folder, [*prompt, 3, *r])[-1]) for r in ([7, 9], [6, 8])]
     quick.start([*prompt[:20], 99], 3)
+    batch = Batch(np.array([prompt, prompt]), np.array([[3, 7, 9], [3, 6, 8]]), -1)
+    assert quick.losses(batch) == pytest.approx(model.replier.losses(batch), rel=0.02)
     for replier, error in ((model.replier, 1e-5), (quick, 0.01), (quick, 0.01)):
         decoder = replier.start(prompt, 3)
         decoder.step(np.array([3]), np.array([0]))

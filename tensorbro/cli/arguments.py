@@ -57,8 +57,8 @@ def _common_parser(description: str) -> argparse.ArgumentParser:
         action="extend",
         default=[],
         metavar="SOURCE",
-        help="a path, cornell, dailydialog, empatheticdialogues, personachat, smalltalk, everyday or "
-        "feedback; SOURCE:3 weighs it threefold, "
+        help="a path, cornell, dailydialog, empatheticdialogues, personachat, smalltalk, everyday "
+        "or feedback; SOURCE:3 weighs it threefold, "
         "and SOURCE:public says that it is no private chat "
         "(default: what the workspace last used, else cornell)",
     )

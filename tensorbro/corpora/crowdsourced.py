@@ -1,43 +1,40 @@
 """Three corpora of everyday talk: EmpatheticDialogues, Persona-Chat and its synthetic twin."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
 
+from tensorbro.corpora import tables
 from tensorbro.corpora.dialogue import GAP, Dialogue, Turn, brief_of
 from tensorbro.corpora.entries import Entry
+from tensorbro.text.cleaning import clean
 
-_EMPATHETIC = ["conv_id", "utterance_idx", "context", "prompt", "speaker_idx", "utterance"]
-_SYNTHETIC = ["user 1 personas", "user 2 personas", "best generated conversation"]
+_EMPATHETIC = ["convid", "utteranceidx", "utterance"]
+_SYNTHETIC = ["user1persona", "user2persona", "bestgeneratedconversation"]
 _NUMBERED = re.compile(r"(\d+) (?:(your|partner's) persona: )?(.*)")
 _SAID = re.compile(r"\W*User ([12])\W*:[\s*]*(.*)")
 _PLACEHOLDER = re.compile(r"\[.*\]|\(.*name.*\)")  # the likes of "[user 1's name]"
 
 
-def _columns(entry: Entry) -> list[str]:
-    return [name.strip('" ') for name in entry.head.lstrip().partition("\n")[0].lower().split(",")]
-
-
 def is_empathetic(entry: Entry) -> bool:
-    return _columns(entry)[: len(_EMPATHETIC)] == _EMPATHETIC
+    return bool(tables.layout_with(entry, _EMPATHETIC))
 
 
 def read_empathetic(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
-    """It has no quoting: a comma in the text is written `_comma_`."""
+    """As published it has no quoting: a comma in the text is written `_comma_`."""
     turns: list[Turn] = []
-    conversation, last = "", 0
-    for line in filter(str.strip, entry.lines()):
-        fields = line.split(",")
-        if len(fields) < len(_EMPATHETIC) or not fields[1].strip('" ').isdecimal():
-            flaws["damaged rows"] += fields[0].strip('" ').lower() != _EMPATHETIC[0]
+    conversation, last = "", 0.0
+    for _, (name, place, text) in tables.records(entry, _EMPATHETIC, is_loose=True):
+        try:
+            number = float(place)
+        except ValueError:
+            flaws["damaged rows"] += 1
             continue
-        number = int(fields[1].strip('" '))
-        if turns and (fields[0] != conversation or number != last + 1):
+        if turns and (name != conversation or number != last + 1):
             yield Dialogue(turns, thread=conversation)
             turns = []
-        turns.append(Turn("", re.sub("_comma_ ?(?=\\D)", ", ", fields[5]).replace("_comma_", ",")))
-        conversation, last = fields[0], number
+        turns.append(Turn("", re.sub(r"_comma_ ?(?=\D)", ", ", text).replace("_comma_", ",")))
+        conversation, last = name, number
     yield Dialogue(turns, thread=conversation)
 
 
@@ -70,19 +67,14 @@ def read_persona_chat(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
 
 
 def is_synthetic(entry: Entry) -> bool:
-    return _columns(entry)[: len(_SYNTHETIC)] == _SYNTHETIC
+    return bool(tables.layout_with(entry, _SYNTHETIC))
 
 
 def read_synthetic(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
-    rows = csv.reader(f"{line}\n" for line in entry.lines())
-    try:
-        for row in rows:
-            if len(row) >= len(_SYNTHETIC) and row[0].strip().lower() != _SYNTHETIC[0]:
-                turns: list[Turn] = []
-                for said in filter(None, map(_SAID.fullmatch, row[2].split("\n"))):
-                    turns += [GAP] if len(turns) % 2 == int(said[1]) % 2 else []  # out of turn
-                    turns.append(GAP if _PLACEHOLDER.search(said[2]) else Turn("", said[2]))
-                first, second = (brief_of(persona.split()) for persona in row[:2])
-                yield Dialogue(turns, briefs=(first, second))
-    except csv.Error as error:
-        raise entry.fault(rows.line_num, f"this is not valid CSV ({error}).") from None
+    for _, (*personas, talk) in tables.records(entry, _SYNTHETIC, tidy=str):
+        turns: list[Turn] = []
+        for said in filter(None, map(_SAID.fullmatch, talk.split("\n"))):
+            turns += [GAP] if len(turns) % 2 == int(said[1]) % 2 else []  # out of turn
+            turns.append(GAP if _PLACEHOLDER.search(said[2]) else Turn("", said[2]))
+        first, second = (brief_of([clean(" ".join(one.split()))]) for one in personas)
+        yield Dialogue(turns, briefs=(first, second))

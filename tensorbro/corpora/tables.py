@@ -17,6 +17,7 @@ from tensorbro.text.cleaning import clean
 
 DELIMITERS = "\t;,|"
 TITLE_ROWS = 20  # that may come before the header
+LOOSE_CELLS = 50
 # For each role, the headers that may name it, likeliest first.
 HEADERS = {
     "question": "question q prompt query input context request user human enc",
@@ -95,17 +96,39 @@ def _is_half_header(row: list[str]) -> bool:
     return bool(set(_names(row)) & {"speaker", "text", "question", "answer", "prompt", "response"})
 
 
-def records(entry: Entry, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """These columns of any table, each row with its line's number."""
+def layout_with(entry: Entry, columns: Sequence[str]) -> Layout | None:
+    """Of a table whose header names all these columns."""
 
     def header(row: list[str]) -> Header | None:
         names = _names(row)
         return ({c: names.index(c) for c in columns}, []) if set(names) >= set(columns) else None
 
-    if not (layout := _by_header(entry, header)):
+    return _by_header(entry, header)
+
+
+def records(
+    entry: Entry, columns: Sequence[str], is_loose: bool = False, tidy: Callable[[str], str] = clean
+) -> Iterator[tuple[int, list[str]]]:
+    """These columns of any table, each row with its line's number.
+
+    A loose table may have no quoting, and a few cells past its header's.
+    """
+    if not (layout := layout_with(entry, columns)):
         raise entry.fault(1, f"the header must name the columns {', '.join(columns)}.")
-    for line, row in _rows(entry, layout, csv.QUOTE_MINIMAL):
-        yield line, [clean(row[layout.columns[column]]) for column in columns]
+    layout = layout._replace(width=layout.width + LOOSE_CELLS * is_loose)
+    for line, row in _rows(
+        entry, layout, _quoting(entry, layout) if is_loose else csv.QUOTE_MINIMAL
+    ):
+        yield line, [tidy(row[layout.columns[column]]) for column in columns]
+
+
+def _quoting(entry: Entry, layout: Layout) -> int:
+    """For a file in which a quotation mark may be only text."""
+    try:
+        deque(_rows(entry, layout, csv.QUOTE_MINIMAL), maxlen=0)
+    except UserError:
+        return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL
 
 
 def is_named_so(entry: Entry) -> bool:
@@ -140,12 +163,7 @@ def read(entry: Entry, flaws: Counter[str]) -> Iterator[Dialogue]:
     layout = _layout(entry, may_lack_header=True)
     if not layout:
         raise no_columns(entry)
-    quoting: int = csv.QUOTE_MINIMAL
-    if layout.delimiter == "\t":
-        try:
-            deque(_rows(entry, layout, quoting), maxlen=0)
-        except UserError:  # in many TSV files a quotation mark is only text
-            quoting = csv.QUOTE_NONE
+    quoting = _quoting(entry, layout) if layout.delimiter == "\t" else csv.QUOTE_MINIMAL
     rows, columns = (row for _, row in _rows(entry, layout, quoting)), layout.columns
     if "question" in columns:
         pairs = ([Turn("", row[columns[side]]) for side in ("question", "answer")] for row in rows)

@@ -48,7 +48,8 @@ def retrieval_sources(names: Sequence[str], settings: Settings) -> list[Source]:
     note = place_for(processed.folder / "retrieval.json", _is_list_of_names)
     if not (names or processed.sources or processed.own_files()) and note.exists():
         names = [labels.located(label, settings) for label in json.loads(note.read_bytes())]
-    sources = choose_sources(names, settings)
+    last = processed.manifest.default if processed.sources else settings.DEFAULT_DATA
+    sources = choose_sources(names, settings.but(DEFAULT_DATA=last))
     with suppress(OSError):  # a full disk must not close the help desk
         write_json(note, [labels.portable(source.spec, settings) for source in sources])
     return sources

@@ -1,5 +1,6 @@
 """`--against`: two runs on the same held-out data, and whether they differ by more than chance."""
 
+from pathlib import Path
 from textwrap import shorten
 from typing import Any, NamedTuple
 
@@ -106,6 +107,7 @@ def _name(run: Run) -> str:
 def _described(run: Run) -> dict[str, Any]:
     record, left_out = run.record, PLACES | FILES | BUDGET
     return {name: value for name, value in record.settings.items() if name not in left_out} | {
+        "BASE": Path(record.settings.get("BASE", "")).name.partition("@")[0] or "none",
         "data": "; ".join(name.partition(":")[0] for name in record.read),
         **{name: f"version {checksum[:6]}" for name, checksum in record.code.items()},
         "steps, with those of its parents": sum(stage.steps for stage in run.stages()),

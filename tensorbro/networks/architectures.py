@@ -212,7 +212,7 @@ def weights(
                 raise UserError(
                     f"{base.title}'s {part} is missing, or does not fit its config.json."
                 )
-        values = np.concatenate([piece.astype(np.float32) for piece in pieces])
+        values = np.concatenate(pieces, dtype=np.float32)
         if f"{name}/a" in adapters:
             values += adapters[f"{name}/b"] @ adapters[f"{name}/a"]
         yield name, values

@@ -45,7 +45,7 @@ def convert(shape: Shape, weights: Iterable[tuple[str, np.ndarray]], path: Path)
                 buffer, tensor.buffer = schema.BufferT(), len(model.buffers)
                 buffer.offset, buffer.size = file.seek(-file.tell() % ALIGNMENT, 1), stored.nbytes
                 model.buffers.append(buffer)
-                file.write(stored.tobytes())
+                file.write(np.ascontiguousarray(stored).data)
         header = _packed(model)
         assert len(header) <= room
         file.seek(0)
@@ -75,11 +75,12 @@ def _without_weights(shape: Shape) -> tuple[Any, dict[str, list[int]]]:
 
 def _quantized(tensor: Any, values: np.ndarray) -> np.ndarray:
     """Each row gets a scale of its own."""
-    scales = np.maximum(np.abs(values).max(axis=1), 1e-12) / 127
+    scales = np.maximum(values.max(axis=1), -values.min(axis=1)).clip(1e-12) / 127
     tensor.type, tensor.quantization = schema.TensorType.INT8, schema.QuantizationParametersT()
     tensor.quantization.scale = scales
     tensor.quantization.zeroPoint = np.zeros(len(scales), np.int64)
-    return np.rint(values / scales[:, None]).astype(np.int8)
+    values = values / scales[:, None]
+    return np.rint(values, out=values).astype(np.int8)
 
 
 def _packed(model: Any) -> bytes:

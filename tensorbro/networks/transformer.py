@@ -62,6 +62,7 @@ class Transformer:
         x = tf.cast(tf.gather(self.weights["embedding"], tokens), tf.float32)
         if self.is_llama:
             return x
+        positions = tf.minimum(positions, self.shape.positions - 1)
         return x + tf.cast(tf.gather(self.weights["positions"], positions), tf.float32)
 
     def dense(self, x: Tensor, name: str) -> Tensor:

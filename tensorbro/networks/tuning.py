@@ -1,6 +1,7 @@
 """The Transformer in a graph and a session, for training. Only its adapters learn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -57,9 +58,10 @@ class AdaptedModel(GraphModel):
             clipped, self.gradient_norm = optimizers.clip(gradients, self.settings)
             optimizer = optimizers.adam if self.settings.OPTIMIZER == "adam" else optimizers.sgd
             self.train_ops = [optimizer(clipped, self.rates[0] * self.schedule, self.step)]
-        self.finish_graph()
-        for name, values in architectures.weights(self.base):
-            self.assign(frozen[name], values.astype(frozen[name].dtype.as_numpy_dtype))
+        with self._fitting_in_memory():
+            self.finish_graph()
+            for name, values in architectures.weights(self.base):
+                self.assign(frozen[name], values.astype(frozen[name].dtype.as_numpy_dtype))
 
     def _create_base(self, kind: Any) -> dict[str, Any]:
         """As local variables, which no checkpoint holds."""
@@ -99,8 +101,13 @@ class AdaptedModel(GraphModel):
         return tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
     def run(self, fetches: Any, batch: Batch, feed: dict[Tensor, Any]) -> Any:
-        try:
+        with self._fitting_in_memory():
             return super().run(fetches, batch, feed)
+
+    @contextmanager
+    def _fitting_in_memory(self) -> Iterator[None]:
+        try:
+            yield
         except tf.errors.ResourceExhaustedError:
             raise memory.too_little(f"to train {self.base.title}", memory.TO_TRAIN) from None
 

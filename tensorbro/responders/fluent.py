@@ -15,10 +15,13 @@ ECHO = 3  # words in a row
 SHOWN_TOKENS = 40
 MARGIN = 5.0  # nats; a reply this much less likely than a finished one is given up
 LUCK = 0.08
+DRAWS, LIVELY_MMI = 2, 0.6  # times CANDIDATES; and in place of MMI_WEIGHT
 SIDES = ("Yes", "Yeah", "No", "Sure", "Not")
 
 
 class FluentGenerator(Generator):
+    """For a network that has learned plain talk, whose likeliest replies are its best."""
+
     def attention(self, turns: Sequence[str], reply: str) -> Attention:
         """Over the last line alone, as the whole prompt runs to hundreds of tokens."""
         prompt, tokens, shares = super().attention(turns, reply)
@@ -32,7 +35,6 @@ class FluentGenerator(Generator):
         )
 
     def _candidates(self, search: Search, way: str) -> list[Hypothesis]:
-        """Its likeliest replies make sense far more often than its random ones."""
         if way != "rerank":
             return super()._candidates(search, way)
         return search.beam(self._count(), self.settings.LENGTH_PENALTY, MARGIN)
@@ -57,15 +59,35 @@ class FluentGenerator(Generator):
     ) -> dict[Hypothesis, float]:
         """A little luck decides between replies that are nearly as good."""
         finalists = [h for h in fit if h.finished] or list(fit)
-        replies = [h.ids for h in finalists]
-        # What it would say whatever the last line was, such as a fact of its persona, counts less.
-        alone = self._losses(self.prompt([*turns[:-1], ""]), replies, self.voice)
-        heard = self.tokenizer.split(turns[-1])
-        gains = [h.log_probability for h in finalists] + self.settings.MMI_WEIGHT * alone
-        scores = gains / np.sqrt([len(ids) + 1 for ids in replies])
-        scores -= [_echo(fit[h], heard) for h in finalists]
+        scores = self._scores(finalists, turns)
+        scores -= [_echo(fit[h], self.tokenizer.split(turns[-1])) for h in finalists]
         scores += self._random.normal(0, LUCK, len(scores))
         return {finalists[i]: float(scores[i]) for i in np.argsort(-scores, kind="stable")}
+
+    def _scores(self, found: Sequence[Hypothesis], turns: Sequence[str]) -> np.ndarray:
+        """What it would say whatever the last line was, such as a persona's fact, counts less."""
+        anyway = self._losses(self.prompt([*turns[:-1], ""]), [h.ids for h in found], self.voice)
+        gains = [h.log_probability for h in found] + self.settings.MMI_WEIGHT * anyway
+        return gains / np.sqrt([len(h.ids) + 1 for h in found])
+
+
+class LivelyGenerator(FluentGenerator):
+    """For one that has learned from people or scripts, whose likeliest reply is "I don't know."."""
+
+    def _candidates(self, search: Search, way: str) -> list[Hypothesis]:
+        return Generator._candidates(self, search, way)
+
+    def _count(self) -> int:
+        return DRAWS * super()._count()
+
+    def _scores(self, found: Sequence[Hypothesis], turns: Sequence[str]) -> np.ndarray:
+        """What any other speaker would say counts less too."""
+        replies, given = [h.ids for h in found], np.array([h.log_probability for h in found])
+        gains = given + LIVELY_MMI * self._losses(self.tokenizer.blank, replies, self.voice)
+        if self.speaker:
+            nameless = self._losses(self.tokenizer.prompt(turns), replies, self.voice)
+            gains += (self.settings.VOICE_EMPHASIS - 1) * (given + nameless)
+        return gains / [len(ids) + 1 for ids in replies]
 
 
 def _echo(words: Sequence[str], heard: Sequence[str]) -> float:

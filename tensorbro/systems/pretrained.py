@@ -12,7 +12,7 @@ from tensorbro.dataset.batches import Outline
 from tensorbro.dataset.rows import Batch
 from tensorbro.hub import Base
 from tensorbro.networks import dealing, loading, memory
-from tensorbro.responders.fluent import FluentGenerator
+from tensorbro.responders.fluent import FluentGenerator, LivelyGenerator
 from tensorbro.responders.generator import Generator
 from tensorbro.responders.safety import fit_filter
 from tensorbro.settings import Settings
@@ -25,6 +25,7 @@ from tensorbro.training.schedule import Schedule
 
 VALIDATED_PAIRS = 96  # --mode eval scores them all
 FEWEST_PAIRS = 400  # a small corpus gets more than EPOCHS passes, unless --epochs says otherwise
+PLAIN_BITS = 1.0  # a character; everyday takes 0.6, and what people write takes well over 1
 REPLY_SHARE = 1 / 3  # of a batch's tokens, roughly
 
 
@@ -76,7 +77,6 @@ class Pretrained(Chat):
 
     def finish(self, plan: Plan, course: Course) -> list[str]:
         """Converts the network now, so that the first chat need not wait for that."""
-        del course.model  # and the memory that it holds
         loading.converted(plan.run, plan.settings)
         return []
 
@@ -84,4 +84,5 @@ class Pretrained(Chat):
         settings = project.replying(run, settings)
         tokenizer = project.steps.tokenizer(run.vocabulary_for(settings), settings)
         model = loading.replier(run, settings)
-        return FluentGenerator(model, tokenizer, settings, seed, allows=fit_filter(settings))
+        kind = LivelyGenerator if (run.record.progress.best or 0) > PLAIN_BITS else FluentGenerator
+        return kind(model, tokenizer, settings, seed, allows=fit_filter(settings))

@@ -15,7 +15,7 @@ from tensorbro.dataset.preparing import Preparation
 from tensorbro.dataset.processed import Processed
 from tensorbro.dataset.sources import choose_sources
 from tensorbro.errors import UserError
-from tensorbro.settings import BUDGET, PLACES, Choices, Settings, differences
+from tensorbro.settings import BUDGET, PLACES, PRETRAINED, Choices, Settings, differences
 from tensorbro.text.vocabulary import Vocabulary
 from tensorbro.text.voices import nearest_voices, pick_voice
 from tensorbro.training.course import Trainable
@@ -81,23 +81,30 @@ class Plan:
             left_out.add("SPEAKER")
         stored = self.ancestor.record.settings if self.ancestor else {}
         inherited = {name: value for name, value in stored.items() if name not in left_out}
+        if stored.get("BASE"):
+            inherited |= {n: v for n, v in self.project.presets[PRETRAINED].items() if n in BUDGET}
         self.settings = choices.resolve(preset, inherited)
         choices.announce(preset)
-        if self.ancestor and stored.get("BASE"):  # it keeps its base, wherever that is now
-            self._vocabulary = self.ancestor.vocabulary_for(self.settings)
-            self.settings = self.settings.but(BASE=self._vocabulary.base)
-            stored["BASE"] = self._vocabulary.base
-        elif self.settings.BASE and (old := self.parent or (self.run if self.resumes else None)):
-            raise UserError(
-                f"The run in {old.folder} is not a pretrained network. Use --run NAME, without "
-                "--from, to train one beside it, or --fresh to move it aside."
-            )
-        elif self.ancestor:
-            self._vocabulary = self.ancestor.vocabulary()
+        self._take_vocabulary()
         shapes = ["TOKENS", *sorted(set(self.project.network_settings) - FREE_WHEN_FINE_TUNING)]
         if self.parent and (changed := differences(stored, self.settings.values, shapes)):
             raise UserError(f"The run in {self.parent.folder} has {changed}. A copy must too.")
         self._check(self.settings.values, self.project.fixed)
+
+    def _take_vocabulary(self) -> None:
+        """A pretrained run also keeps its base, wherever that is now."""
+        ancestor = self.ancestor
+        if ancestor and ancestor.record.settings.get("BASE"):
+            self._vocabulary = ancestor.vocabulary_for(self.settings)
+            self.settings = self.settings.but(BASE=self._vocabulary.base)
+            ancestor.record.settings["BASE"] = self._vocabulary.base
+        elif self.settings.BASE and (old := self.parent or (self.run if self.resumes else None)):
+            raise UserError(
+                f"The run in {old.folder} is not a pretrained network. To train one beside it, "
+                "add --run NAME, without --from. Or add --fresh, which moves the old run aside."
+            )
+        elif ancestor:
+            self._vocabulary = ancestor.vocabulary()
 
     def prepare(self, sources: Sequence[Source]) -> None:
         preparation = Preparation(sources, self.settings, self.project.steps, self._vocabulary)
