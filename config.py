@@ -150,7 +150,7 @@ PRESETS: dict[str, dict] = {
         "CONTEXT_TURNS": 7,
         "CONTEXT_TOKENS": 200,
         "BUCKETS": [(512, 72)],
-        "LR": 0.002,
+        "LR": 0.0012,
         "MAX_GRAD_NORM": 1.0,
         "WEIGHT_DECAY": 0.0,
         "EPOCHS": 2,

@@ -170,6 +170,7 @@ def race(workspace: Path, base: str, minutes: float) -> None:
 def replying(workspace: Path) -> None:
     settings = Choices(config, workspace=workspace).resolve()
     run = chatbot.PROJECT.trained(settings)
+    run.record.share = 1.0  # as in validation
     bot = Pretrained().load(chatbot.PROJECT, run, settings, 0)
     valid = validated(Processed(settings).held_out("valid"))
     bits = Likelihood.of(bot.model, bot.tokenizer, valid).figures()["bits_per_char"]

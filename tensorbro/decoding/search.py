@@ -16,6 +16,7 @@ Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Stale = Mapping[tuple[int, ...], Sequence[int]]
 
 TINY = 1e-30
+FAIR_CHANCE = 0.01
 STALE_AFTER, STALE_SHARE = 3, 0.15
 
 
@@ -33,6 +34,7 @@ class Search:
     voice: int
     no_repeat: int = 0  # no run of this many tokens comes twice in a reply; 0 allows all
     banned_openings: tuple[int, ...] = ()  # tokens that no reply may start with
+    brevity: float = 1.0  # below 1, the power that raises a fair chance of ending
     stale: Stale = field(default_factory=dict)
 
     def greedy(self) -> list[Hypothesis]:
@@ -108,6 +110,8 @@ class Search:
         length = replies.shape[1]
         for row, last in enumerate(replies[:, -STALE_AFTER:].tolist() if self.stale else ()):
             chances[row, self.stale.get(tuple(last), [])] *= STALE_SHARE
+        ending = chances[:, special.end]
+        chances[:, special.end] = np.where(ending > FAIR_CHANCE, ending**self.brevity, ending)
         if length == 1:
             chances[:, [special.end, *self.banned_openings]] = 0
         if 0 < self.no_repeat < length:

@@ -22,7 +22,7 @@ def converted(run: Run, settings: Settings) -> Path:
     """The base with the run's adapters added in, for LiteRT."""
     base, folder = Base(run.vocabulary_for(settings).base), settings.processed_folder / FOLDER
     code = code_digest(Path(__file__).with_name(name) for name in CODE)
-    stamps = [base.stamp, *map(file_digest, run.best_files()), code]
+    stamps = [base.stamp, *map(file_digest, run.best_files()), str(run.record.share), code]
     path = folder / f"{digest(' '.join(stamps).encode())[:16]}.tflite"
     if not path.exists():
         say(f"Converting {base.title} and its adapters, for quick replies. This is done once.")

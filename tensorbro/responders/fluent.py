@@ -14,6 +14,7 @@ from tensorbro.text.tokenizer import Ids
 ECHO = 3  # words in a row
 SHOWN_TOKENS = 40
 MARGIN = 5.0  # nats; a reply this much less likely than a finished one is given up
+BREVITY = 0.5  # a second sentence that it is unsure of is where it most often goes wrong
 LUCK = 0.08
 DRAWS, LIVELY_MMI = 2, 0.6  # times CANDIDATES; and in place of MMI_WEIGHT
 SIDES = ("Yes", "Yeah", "No", "Sure", "Not")
@@ -37,6 +38,7 @@ class FluentGenerator(Generator):
     def _candidates(self, search: Search, way: str) -> list[Hypothesis]:
         if way != "rerank":
             return super()._candidates(search, way)
+        search = replace(search, brevity=BREVITY)
         return search.beam(self._count(), self.settings.LENGTH_PENALTY, MARGIN)
 
     def _search(self, prompt: Ids, turns: Sequence[str]) -> Search:

@@ -26,6 +26,9 @@ from tensorbro.training.schedule import Schedule
 VALIDATED_PAIRS = 96  # --mode eval scores them all
 FEWEST_PAIRS = 400  # a small corpus gets more than EPOCHS passes, unless --epochs says otherwise
 PLAIN_BITS = 1.0  # a character; everyday takes 0.6, and what people write takes well over 1
+# `everyday` is narrow, so its adapters in full would cost some of the base's sense. Going only part
+# of the way from the base keeps that, and the style too (Wortsman et al., 2022).
+EVERYDAY_SHARE = 0.65
 REPLY_SHARE = 1 / 3  # of a batch's tokens, roughly
 
 
@@ -73,7 +76,13 @@ class Pretrained(Chat):
         return ConversationCourse(plan)
 
     def facts(self, plan: Plan) -> dict[str, Any]:
-        return {"system": "pretrained", "context": plan.settings.CONTEXT_TURNS > 1, "task": None}
+        is_narrow = [source.name for source in plan.sources] == ["everyday"] and not plan.parent
+        return {
+            "system": "pretrained",
+            "context": plan.settings.CONTEXT_TURNS > 1,
+            "task": None,
+            "share": EVERYDAY_SHARE if is_narrow else 1.0,
+        }
 
     def finish(self, plan: Plan, course: Course) -> list[str]:
         """Converts the network now, so that the first chat need not wait for that."""

@@ -72,6 +72,7 @@ class Record(_Versioned):
     code: dict[str, str] = {}  # a checksum of each of the student's files, as it was in training
     earlier: list[Stage] = []
     is_lessons: bool = False  # whether it is a short fine-tuning on lessons
+    share: float = 1.0  # of each adapter, that is used
     switching: bool = False  # vocab.json and history.jsonl may still be the last run's
 
     def __post_init__(self) -> None:
@@ -168,8 +169,9 @@ class Run:
         return replace(vocabulary, base=base.name)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The best weights."""
-        return weights.arrays(self.folder / (self.record.best or self.record.latest))
+        """The best weights, as they are used. An adapter is the product of two."""
+        found = weights.arrays(self.folder / (self.record.best or self.record.latest))
+        return {name: values * self.record.share**0.5 for name, values in found.items()}
 
     def best_files(self) -> list[Path]:
         """A live trainer may have replaced those that the record named when it was read."""
