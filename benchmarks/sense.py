@@ -28,7 +28,7 @@ from tensorbro.responders.conversation import Conversation
 from tensorbro.settings import Choices, parse_assignment
 
 MAX_TURNS, MAX_CHARACTERS, FEWEST_WORDS = 5, 200, 3
-BE_BRIEF = "Reply as a friend would, in one or two short sentences."  # to a bot named untuned
+BE_BRIEF = "Reply as a friend would, in one or two short sentences."  # to a bot named untuned...
 
 
 def contexts(source: str, count: int, random: np.random.Generator) -> list[Pair]:
@@ -53,7 +53,7 @@ def replies(name: str, bot: str, pairs: list[Pair], workspace: Path) -> list[str
 
     def reply(number: int, pair: Pair) -> str:
         """It takes the place of whoever has spoken so far, with their persona if they have one."""
-        brief = f"{BE_BRIEF} {pair.brief}".strip() if name == "untuned" else pair.brief
+        brief = f"{BE_BRIEF} {pair.brief}".strip() if name.startswith("untuned") else pair.brief
         made._generator = lambda *given: replace(own(*given), brief=lambda: brief)
         responder = made.responder(f"{name} {number}", None)
         return Conversation(responder, pair.turns[:-1]).say(pair.prompt).text
