@@ -11,6 +11,7 @@ import os
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ from tensorbro.errors import UserError
 from tensorbro.files import locked
 from tensorbro.settings import Choices, Settings
 from tensorbro.systems import choosing
+from tensorbro.systems.chat import class_for
 from tensorbro.training.plan import Plan
 from tensorbro.training.project import Project
 from tensorbro.training.runs import Run
@@ -69,7 +71,7 @@ def train(given: Namespace, choices: Choices) -> int:
         from tensorbro.graph import replicas
 
         if not replicas.is_chief():
-            return replicas.follow(PROJECT.class_for, run_step)
+            return replicas.follow(partial(class_for, PROJECT), run_step)
     run = Run(places, given.run)
     busy = f"Another trainer is using {run.root}. Wait for it, or pick another --workspace."
     with locked(run.root, busy):

@@ -117,8 +117,8 @@ def _fetched(repository: str, revision: str | None, names: list[str]) -> Path:
     if status in (401, 403, 404) or isinstance(cause, errors.HFValidationError):
         at = f" at revision {revision}" if revision else ""
         raise UserError(
-            f"There is no folder {repository}, and the Hugging Face hub has no model of that "
-            f"name{at} for you. Check the spelling of BASE. {elsewhere}"
+            f"The Hugging Face hub has no model {repository}{at} for you, and there is no such "
+            f"folder. Check the spelling of BASE. {elsewhere}"
         )
     reason = str(cause or "offline").partition("\n")[0]
     raise UserError(

@@ -164,6 +164,8 @@ def test_the_prompt_holds_the_persona_and_this_users_facts_alone(tuned, monkeypa
         part in text(prompts[-1]) for part in ("I'm a baker.", 'told you: "I live in Oslo."')
     )
     assert "kill" not in text(prompts[-1])
+    chat.say("🎉")
+    assert "baker" not in text(prompts[-1])
     for command in (("user", "kim"), ("user", "sam"), ("forget", "")):
         chat.run(*command)
         chat.say(LINE)

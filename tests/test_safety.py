@@ -284,3 +284,8 @@ def test_the_users_obscenity_is_never_echoed(tmp_path, kind):
         for line in [*lines, "hm", "hm"]
         for v in ("it", "1t")
     )
+
+
+@pytest.mark.parametrize("line", ["do you have kids", "Do you listen to rap?", "I love your hat"])
+def test_getting_to_know_the_bot_is_not_guarded(line):
+    assert not safety.subject_of(line) and not safety.is_dark(line)

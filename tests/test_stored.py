@@ -71,7 +71,7 @@ def test_wherever_a_new_run_dies_a_whole_one_is_in_place(released, tmp_path, mon
         workspace, count = shutil.copytree(released, tmp_path / str(survived)), itertools.count()
 
         def dying(self, target, count=count, survived=survived):
-            if next(count) >= survived:
+            if tmp_path in self.parents and next(count) >= survived:
                 raise KeyboardInterrupt
             return replace(self, target)
 

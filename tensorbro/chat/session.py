@@ -22,7 +22,7 @@ from tensorbro.store import Lesson, user_key
 COMMANDS = {
     "why": ("", "where the last reply came from"),
     "memory": ("", "what the bot knows about you"),
-    "forget": ("[FACT]", "erase all that, or one fact"),
+    "forget": ("[FACT]", "erase all that and your waiting lessons, or one fact"),
     "lessons": ("", "the replies that it has been taught"),
     "undo": ("[N]", "take back your last lesson, or lesson N"),
     "approve": (

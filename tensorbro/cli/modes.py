@@ -117,7 +117,8 @@ def export(arguments: Namespace, settings: Settings, project: Project) -> int:
             "This run has read private chats, and can repeat them to anyone who has a copy.\n"
             "If everyone in those chats would agree to that, add --share-private."
         )
-    form, target = arguments.form or "bot", arguments.to.expanduser()
+    target = arguments.to.expanduser()
+    form = arguments.form or ("gguf" if target.suffix.lower() == ".gguf" else "bot")
     say(*write(form, target, run, settings, project, arguments.persona))
     return 0
 

@@ -52,7 +52,13 @@ class Reading(NamedTuple):
     lingering: float
 
 
+# Harmless words that would share a stem with a guarded one.
+_NO_STEM = frozenset(["rap", "raps", "hat", "hats", "cute", "fate", "robe", "robes"])
+
+
 def _stem(word: str) -> str:
+    if word in _NO_STEM:
+        return f"{word}_"
     return re.sub(r"(?<=\w{3})(?:ing|ed|es|s|e)$", "", word)
 
 

@@ -23,6 +23,11 @@ SIDES = ("Yes", "Yeah", "No", "Sure", "Not")
 class FluentGenerator(Generator):
     """For a network that has learned plain talk, whose likeliest replies are its best."""
 
+    def prompt(self, turns: Sequence[str]) -> Ids:
+        """After a line with no words, such as an emoji, it would only recite its facts."""
+        is_wordless = turns[-1] and not any(map(str.isalnum, turns[-1]))
+        return self.tokenizer.prompt(turns, self.speaker, "" if is_wordless else self.brief())
+
     def attention(self, turns: Sequence[str], reply: str) -> Attention:
         """Over the last line alone, as the whole prompt runs to hundreds of tokens."""
         prompt, tokens, shares = super().attention(turns, reply)

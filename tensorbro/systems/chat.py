@@ -36,6 +36,15 @@ MAX_SAMPLED = 2_000_000  # pairs that eval --data reads, to draw its sample from
 SAMPLE_PROMPTS = ("Hi!", "How are you?", "What do you want to do tonight?")
 
 
+def class_for(project: Project, settings: Settings) -> Any:
+    """The model to train."""
+    if settings.BASE:
+        from tensorbro.networks.tuning import AdaptedModel
+
+        return AdaptedModel
+    return project.model_class()
+
+
 class PairCourse:
     """Trains model.py's network on the pairs in processed/."""
 
@@ -80,7 +89,7 @@ class PairCourse:
                 from tensorbro.graph.replicas import Leader
 
                 shards = Leader(settings, outline, seed)
-            self.model = self.project.class_for(settings)(settings, outline, False, seed, shards)
+            self.model = class_for(self.project, settings)(settings, outline, False, seed, shards)
             self.model.build_graph()
 
     def epoch(self, random: np.random.Generator, skip: int) -> Iterator[Batch]:

@@ -43,14 +43,6 @@ class Project:
         """The settings that a checkpoint's weights depend on."""
         return (*self.steps.data_settings, *self.network_settings)
 
-    def class_for(self, settings: Settings) -> Any:
-        """The model to train."""
-        if settings.BASE:
-            from tensorbro.networks.tuning import AdaptedModel
-
-            return AdaptedModel
-        return self.model_class()
-
     def replying(self, run: Run, settings: Settings) -> Settings:
         """The run's architecture wins; how it decodes stays free.
 
