@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tensorbro.corpora.dialogue import Dialogue, Source, Turn, brief_of
+from tensorbro.corpora.smalltalk import blocks
 from tensorbro.files import RESOURCES
 
 FOLDER = RESOURCES / "everyday"
@@ -13,15 +14,13 @@ def source() -> Source:
     files = sorted(FOLDER.glob("*.txt"))
 
     def read(flaws: Counter[str]) -> Iterator[Dialogue]:
-        for path in files:
-            yield from map(_dialogue, path.read_text(encoding="utf-8").strip().split("\n\n"))
+        return map(_dialogue, blocks(files))
 
     kinds = ("everyday: model-written chats, with personas",)
     return Source("everyday", files, read, kinds, recitable=False)
 
 
-def _dialogue(block: str) -> Dialogue:
-    lines = block.split("\n")
+def _dialogue(lines: list[str]) -> Dialogue:
     own, told = (
         [lines.pop(0).removeprefix(mark)] if lines[0].startswith(mark) else []
         for mark in ("self: ", "known: ")

@@ -18,9 +18,9 @@ KEPT = 2  # files, as each has the size of its base
 CODE = ("architectures.py", "converting.py", "transformer.py")
 
 
-def converted(run: Run, settings: Settings) -> Path:
+def converted(run: Run, base: Base, settings: Settings) -> Path:
     """The base with the run's adapters added in, for LiteRT."""
-    base, folder = Base(run.vocabulary_for(settings).base), settings.processed_folder / FOLDER
+    folder = settings.processed_folder / FOLDER
     code = code_digest(Path(__file__).with_name(name) for name in CODE)
     stamps = [base.stamp, *map(file_digest, run.best_files()), str(run.record.share), code]
     path = folder / f"{digest(' '.join(stamps).encode())[:16]}.tflite"
@@ -38,16 +38,15 @@ def converted(run: Run, settings: Settings) -> Path:
     return path
 
 
-def replier(run: Run, settings: Settings) -> Replier:
+def replier(run: Run, base: Base, settings: Settings) -> Replier:
     with extra("pretrained"):
         from tensorbro.networks.compiled import Compiled
 
-    base = Base(run.vocabulary_for(settings).base)
     memory.check_replying(base)
-    path = converted(run, settings)
+    path = converted(run, base, settings)
     try:
         compiled = Compiled(path)
     except (ValueError, RuntimeError):  # it has been damaged since
         path.unlink()
-        compiled = Compiled(converted(run, settings))
+        compiled = Compiled(converted(run, base, settings))
     return Replier(architectures.Shape.of(base), compiled)

@@ -14,7 +14,7 @@ from tensorbro.hub import WEIGHTS
 from tensorbro.networks import architectures
 from tensorbro.networks.architectures import Shape
 from tensorbro.text.pretrained import PretrainedTokenizer
-from tensorbro.text.templates import template_of
+from tensorbro.text.templates import template_of, tokenizer_config
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Merged:
 
         base, settings = self.base, self.tokenizer.settings
         config = base.json("config.json")
-        words = base.json("tokenizer_config.json") if base.file("tokenizer_config.json") else {}
+        words = tokenizer_config(base)
         documents = {
             "config.json": {k: v for k, v in config.items() if k != "_name_or_path"}
             | dict.fromkeys(["dtype", "torch_dtype"], "bfloat16"),

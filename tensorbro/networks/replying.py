@@ -47,11 +47,11 @@ class Cache:
         self.used += new
         return chances, looks[:, seen]
 
-    def read_on(self, ids: Ids, picked: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Continues the one text that it holds. Gives chances after the last few tokens."""
+    def read_on(self, ids: Ids) -> tuple[np.ndarray, np.ndarray]:
+        """Continues the one text that it holds. Gives chances after the last token."""
         positions = self.used + np.arange(len(ids))
         sees = np.arange(self.used + len(ids)) <= positions[:, None]
-        return self.read(np.array(ids), positions, sees, np.arange(len(ids))[-picked:])
+        return self.read(np.array(ids), positions, sees, np.arange(len(ids))[-1:])
 
 
 class TreeDecoder:

@@ -17,6 +17,7 @@ from tensorbro.responders.generator import Generator
 from tensorbro.responders.safety import fit_filter
 from tensorbro.settings import Settings
 from tensorbro.systems.chat import Chat, PairCourse
+from tensorbro.text.pretrained import PretrainedTokenizer
 from tensorbro.training.course import Course
 from tensorbro.training.plan import Plan
 from tensorbro.training.project import Project
@@ -86,12 +87,12 @@ class Pretrained(Chat):
 
     def finish(self, plan: Plan, course: Course) -> list[str]:
         """Converts the network now, so that the first chat need not wait for that."""
-        loading.converted(plan.run, plan.settings)
+        loading.converted(plan.run, Base(plan.processed.vocabulary.base), plan.settings)
         return []
 
     def load(self, project: Project, run: Run, settings: Settings, seed: int | None) -> Generator:
         settings = project.replying(run, settings)
-        tokenizer = project.steps.tokenizer(run.vocabulary_for(settings), settings)
-        model = loading.replier(run, settings)
+        tokenizer = PretrainedTokenizer(run.vocabulary_for(settings), settings)
+        model = loading.replier(run, tokenizer.base, settings)
         kind = LivelyGenerator if (run.record.progress.best or 0) > PLAIN_BITS else FluentGenerator
         return kind(model, tokenizer, settings, seed, allows=fit_filter(settings))

@@ -8,12 +8,12 @@ from tensorbro.hub import Base
 from tensorbro.settings import Settings
 from tensorbro.text.spelling import Spelling
 from tensorbro.text.templates import layout_of
+from tensorbro.text.tokenizer import Ids
 from tensorbro.text.vocabulary import Special, Vocabulary
 from tensorbro.text.words import plain, split_words
 
 SCENE = "You are chatting with a friend."
 NONE = -1  # no token
-Ids = Sequence[int]
 
 
 def system_message(speaker: str = "", brief: str = "") -> str:

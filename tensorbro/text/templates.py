@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 def template_of(base: Base) -> str:
     if path := base.file("chat_template.jinja"):
         return path.read_text(encoding="utf-8")
-    found = _config(base).get("chat_template") or PLAIN
+    found = tokenizer_config(base).get("chat_template") or PLAIN
     return found if isinstance(found, str) else found[0]["template"]
 
 
@@ -40,7 +40,9 @@ def layout_of(base: Base) -> Layout:
         from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     roles = ["system", "user", "assistant", "user"]
-    named = {name: token for name, token in _config(base).items() if name.endswith("_token")}
+    named = {
+        name: token for name, token in tokenizer_config(base).items() if name.endswith("_token")
+    }
     jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
     try:
         text = jinja.from_string(template_of(base)).render(
@@ -58,5 +60,5 @@ def layout_of(base: Base) -> Layout:
     return Layout(*parts[:-1])
 
 
-def _config(base: Base) -> dict:
+def tokenizer_config(base: Base) -> dict:
     return base.json("tokenizer_config.json") if base.file("tokenizer_config.json") else {}

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from tensorbro.errors import UserError
 from tensorbro.files import file_digest
+from tensorbro.training.weights import ENDINGS
 
 WEIGHTS = "best-1"
-MEMBERS = ("run.json", "vocab.json", f"{WEIGHTS}.index", f"{WEIGHTS}.data-00000-of-00001")
+MEMBERS = ("run.json", "vocab.json", *(f"{WEIGHTS}.{end}" for end in ENDINGS))
 FOLDER = "opened"  # in processed/
 MAX_UNPACKED = 1 << 31  # bytes
 

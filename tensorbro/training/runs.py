@@ -27,11 +27,10 @@ from tensorbro.settings import Settings
 from tensorbro.text.vocabulary import Vocabulary
 from tensorbro.training import bundles, weights
 from tensorbro.training.schedule import Progress
-from tensorbro.training.weights import CURE, Saved, Slot
+from tensorbro.training.weights import CURE, ENDINGS, Saved, Slot
 
 FORMAT = 1
 DEFAULT = "default"  # names the run in checkpoints/ itself
-_ENDINGS = ("index", "data-00000-of-00001")
 _NAME = re.compile(r"\w[\w-]*")
 _WEIGHTS = re.compile(r"((?:best|latest)-(\d+))\.(?:index|data-00000-of-00001)(?:\.tempstate\d+)?")
 _OTHER_FILES = re.compile(r"run\.json|vocab\.json|history\.jsonl|events\.out\.tfevents\..*")
@@ -177,7 +176,7 @@ class Run:
         """A live trainer may have replaced those that the record named when it was read."""
         while True:
             before = self.record
-            paths = [self.folder / f"{before.best or before.latest}.{end}" for end in _ENDINGS]
+            paths = [self.folder / f"{before.best or before.latest}.{end}" for end in ENDINGS]
             if all(path.exists() for path in paths):
                 return paths
             if not self.read() or self.record == before:

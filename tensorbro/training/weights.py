@@ -13,6 +13,7 @@ import numpy as np
 from tensorbro.errors import UserError
 
 CURE = "Copy it again, or train with --fresh."
+ENDINGS = ("index", "data-00000-of-00001")  # of the two files that a Saver writes
 _SHADOWS = ("adam_mean/", "adam_square/", "average/")  # what training keeps beside each weight
 
 Slot = Literal["best", "latest"]  # the weights to reply with, or all that it takes to resume
